@@ -204,10 +204,11 @@ def _readable(path: Path) -> Image | None:
 
 
 def _same_voxels(stored: Image, image: Image) -> bool:
+    some = np.s_[::8, ::8, ::8]  # enough to tell a person's other scans apart
     return (
         stored.data.shape == image.data.shape
         and np.allclose(stored.affine, image.affine, atol=0.01)
-        and np.allclose(stored.data, image.data, rtol=1e-5, atol=0)
+        and all(np.allclose(stored.data[at], image.data[at], 1e-5, atol=0) for at in (some, ...))
     )
 
 

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from bids_scanrescan.builtin.atlas import template_labels
+from bids_scanrescan.builtin.placement import brain_points
 from bids_scanrescan.imaging.geometry import bounding_box, crop, resample_labels
 from bids_scanrescan.imaging.label_checks import check_labels
 from bids_scanrescan.imaging.regions import Region, regions
@@ -88,6 +89,12 @@ def _only(labels: Image, offered: Iterable[int]) -> Image:
 @cache
 def _atlas_regions() -> dict[int, Region]:
     return regions(template_labels())
+
+
+def preload_atlas() -> None:
+    """Fill the caches that nearly every step needs, for the processes forked from this one."""
+    brain_points(4, -6.0)
+    _atlas_regions()
 
 
 def atlas_in_scan(placement: Placement) -> dict[int, Region]:

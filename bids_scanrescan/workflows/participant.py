@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from nipype.pipeline.engine import Workflow
 
+from bids_scanrescan.interfaces.measuring import preload_atlas
 from bids_scanrescan.io.atomic import write_text
 from bids_scanrescan.io.derivatives import Derivatives
 from bids_scanrescan.io.output_folder import start_run
@@ -98,6 +99,7 @@ class _Batch:
         if not parts:
             return Outcome()
         print(name.capitalize(), flush=True)
+        preload_atlas()
         workflow = Workflow(self.scratch.name, base_dir=str(self.scratch.base))
         workflow.add_nodes(parts)
         if self.plan.settings.write_graph:
@@ -119,13 +121,11 @@ class _Batch:
         def compared(step: Step) -> None:
             self._owner(step).update(comparison=step.result.outputs.value)
 
-        for step, failure in self._phase(
-            "checking", phases.init_examine_wf, examined
-        ).failures.items():
+        checking = self._phase("checking", phases.init_examine_wf, examined)
+        for step, failure in checking.failures.items():
             self._owner(step).update_scan(step.scans[0].source, failure=failure)
-        for step, failure in self._phase(
-            "comparing", phases.init_compare_wf, compared
-        ).failures.items():
+        comparing = self._phase("comparing", phases.init_compare_wf, compared)
+        for step, failure in comparing.failures.items():
             # Unchecked scans might be of two people. Without an examination they are tried again.
             for scan in step.scans:
                 self._owner(step).update_scan(scan.source, examination=None, failure=failure)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from nitransforms.linear import Affine
 from nitransforms.resampling import apply
+from scipy import ndimage
 
 from bids_scanrescan.imaging.geometry import (
     bounding_box,
@@ -67,6 +68,16 @@ def test_labels_are_resampled_as_nitransforms_does_it(grid, target):
     result = resample_labels(labels, shape, affine, transform)
     assert np.count_nonzero(result.data) > 2000
     assert np.count_nonzero(result.data != np.asarray(expected.dataobj)) <= 2
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shift", [-0.5, 0.5, 0.3])
+def test_a_tie_between_two_labels_falls_as_in_scipy(order, shift):
+    ids = np.random.default_rng(0).integers(1, 60, (5, 6, 7)).astype(np.uint8, order=order)
+    affine = nib.affines.from_matvec([[0, 0.5, 0], [0, 0, -1], [1, 0, 0]], [shift, 6, -1.5])
+    expected = ndimage.affine_transform(ids, affine, 0, (10, 12, 9), order=0, mode="grid-constant")
+    result = resample_labels(Image(ids, np.eye(4)), expected.shape, affine)
+    np.testing.assert_array_equal(result.data, expected)
 
 
 def test_bounding_box_stays_inside_the_grid():
