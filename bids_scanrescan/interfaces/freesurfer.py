@@ -13,11 +13,10 @@ from bids_scanrescan.interfaces.freesurfer_command import recon_all
 from bids_scanrescan.interfaces.freesurfer_locks import claimed, refuse_if_running
 from bids_scanrescan.interfaces.freesurfer_store import base_source
 from bids_scanrescan.interfaces.freesurfer_subject import Subject
-from bids_scanrescan.interfaces.program_search import UNKNOWN_VERSION
 from bids_scanrescan.interfaces.tool_base import ToolInputs, ToolOutputs
 from bids_scanrescan.io.tool_volumes import read_tool_volumes
 from bids_scanrescan.study.errors import ScanError
-from bids_scanrescan.study.records import Matrix
+from bids_scanrescan.study.records import UNKNOWN_VERSION, Matrix
 from bids_scanrescan.study.segmentation import Segmentation
 
 

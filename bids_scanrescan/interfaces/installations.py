@@ -8,7 +8,6 @@ from importlib import metadata
 from pathlib import Path
 
 from bids_scanrescan.interfaces.program_search import (
-    UNKNOWN_VERSION,
     calculator_problems,
     find_home,
     find_programs,
@@ -19,6 +18,7 @@ from bids_scanrescan.interfaces.program_search import (
     unstated_version,
 )
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.records import UNKNOWN_VERSION
 from bids_scanrescan.study.tool_options import ToolOptions
 
 GET_FSL = (

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.records import UNKNOWN_VERSION
 
-UNKNOWN_VERSION = "unknown"
 _LONGEST_SCRIPT_BYTES = 1_000_000
 
 

@@ -1,7 +1,7 @@
 """Gathering the participants' finished results for the group level."""
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,7 +20,8 @@ from bids_scanrescan.io.tables import read_table
 from bids_scanrescan.study.design import mixed_kinds
 from bids_scanrescan.study.discovery import unseen_scans
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.participant import LeftOut, ParticipantRecord
+from bids_scanrescan.study.participant import LeftOut, ParticipantRecord, Result
+from bids_scanrescan.study.records import UNKNOWN_VERSION
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.settings import Selection
 from bids_scanrescan.study.simulated_design import SIMULATED
@@ -88,14 +89,15 @@ def read_derivatives(
         why = f" ({stored.left_out[0]})" if stored.left_out else ""
         cause = f"no participant has finished results here{why}"
         raise UserError(root, cause, "Run the participant level into this folder first.")
-    records = stored.records
+    records, version_notes = _with_assumed_versions(stored.records)
+    stems = [scan.stem for record in records for scan in record.scans]
     dataset = _source_of(records, root, dataset)
     inputs = GroupInputs(
         volumes,
         overlaps=stored.table("overlap"),
         scans=stored.table("quality"),
         methods=_methods(records),
-        notes=tuple(mixed_kinds([scan.stem for record in records for scan in record.scans])),
+        notes=(*mixed_kinds(stems), *version_notes),
         dataset=dataset,
     )
     if derivatives.sensitivity.is_file():
@@ -129,6 +131,36 @@ def _people(derivatives: Derivatives, dataset: Path | None, selection: Selection
     return natsorted(wanted or known)
 
 
+def _with_assumed_versions(
+    records: Sequence[ParticipantRecord],
+) -> tuple[list[ParticipantRecord], list[str]]:
+    """A reused run that names no version counts as its method's latest; the notes say so.
+
+    The participant level would reuse it again, so calling it stale would leave no remedy.
+    """
+
+    def is_known(result: Result) -> bool:
+        return result.recipe.version != UNKNOWN_VERSION
+
+    known = [replace(each, results=tuple(filter(is_known, each.results))) for each in records]
+    latest = staleness.latest_recipes(known)
+
+    def assumed(result: Result) -> Result:
+        if is_known(result) or result.method.id not in latest:
+            return result
+        version = latest[result.method.id].version
+        return replace(result, recipe=replace(result.recipe, version=version))
+
+    unknown = Counter(r.method.id for each in records for r in each.results if not is_known(r))
+    notes = [
+        f"{method}: reused runs that record no version ({count}) are analysed with those of "
+        f"version {latest[method].version}."
+        for method, count in sorted(unknown.items())
+        if method in latest
+    ]
+    return [replace(each, results=tuple(map(assumed, each.results))) for each in records], notes
+
+
 def _source_of(records: Sequence[ParticipantRecord], root: Path, given: Path | None) -> Path | None:
     dataset = given or _linked_dataset(root)
     people = [record.participant_id for record in records]
@@ -159,7 +191,8 @@ def _with_sensitivity(
     inputs: GroupInputs, table: pd.DataFrame, records: Sequence[ParticipantRecord]
 ) -> GroupInputs:
     """What another version of a tool could detect says nothing of this one."""
-    versions = {name: each.version for name, each in staleness.latest_recipes(records).items()}
+    latest = staleness.latest_recipes(records).items()
+    versions = {name: each.version for name, each in latest if each.version != UNKNOWN_VERSION}
     old = table["method"].isin(versions) & (table["tool_version"] != table["method"].map(versions))
     notes = [
         f"The sensitivity of {method} was measured with another version and is not used; "

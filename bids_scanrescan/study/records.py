@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 FORMAT_VERSION = 1
+UNKNOWN_VERSION = "unknown"  # of a tool that does not state its own
 
 Matrix = list[list[float]]
 Measures = Mapping[str, float | None]  # JSON stores NaN as null
