@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bids_scanrescan.io.atomic import PARTIAL_PREFIX
+from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.settings import Settings
+
+_TRIES = 100
 
 
 @contextmanager
@@ -49,12 +52,13 @@ class Scratch:
 
     def open(self, participant: str) -> None:
         folder = self.base / self.name / participant
-        while True:
+        for _ in range(_TRIES):
             # Another job may remove the empty parents at this very moment.
             with suppress(FileNotFoundError, FileExistsError):
                 folder.mkdir(parents=True, exist_ok=True)
-            if folder.is_dir() or any(map(Path.is_file, (folder, *folder.parents))):
                 return
+        remedy = "Remove the file or broken link in its way, or give --work-dir."
+        raise UserError(folder, "the scratch folder cannot be made", remedy)
 
     def clear(self, participant: str) -> None:
         if self.keep:

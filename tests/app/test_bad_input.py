@@ -6,6 +6,7 @@ import pytest
 
 from bids_scanrescan.io.collect import read_derivatives
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.workflows.workspace import Scratch
 from tests.app.datasets import app, named_files, read_tsv, scan_path
 
 CAUSES = {
@@ -101,6 +102,12 @@ def test_a_damaged_participant_table_is_named(done, damage):
     path.write_text(damage(path.read_text()))
     with pytest.raises(UserError, match=path.name):
         read_derivatives(done.out, done.bids)
+
+
+def test_a_broken_link_in_place_of_the_scratch_folder_is_named(tmp_path):
+    (tmp_path / ".work").symlink_to(tmp_path / "purged")
+    with pytest.raises(UserError, match=r"\.work.*broken link"):
+        Scratch(tmp_path / ".work", "scanrescan", keep=False).open("sub-01")
 
 
 def test_the_group_level_needs_results(fresh):
