@@ -25,6 +25,25 @@ class Method:
 
 
 @dataclass(frozen=True)
+class MethodRequest:
+    """A word of `--methods`, `[NAME=]TOOL[-STREAM]`, taken apart but not checked."""
+
+    name: str
+    tool: str
+    stream: str | None  # None asks for all
+
+    @classmethod
+    def parse(cls, word: str) -> "MethodRequest":
+        name, equals, method = word.rpartition("=")
+        tool, dash, stream = method.lower().partition("-")
+        return cls(name if equals else tool, tool, stream if dash else None)
+
+    def covers(self, method_id: str) -> bool:
+        name, _, stream = method_id.lower().partition("-")
+        return name == self.name.lower() and self.stream in (None, stream)
+
+
+@dataclass(frozen=True)
 class Member:
     """A scan that passed screening, as a job receives it."""
 

@@ -15,7 +15,7 @@ from bids_scanrescan.interfaces.installations import (
     long_stream_problems,
 )
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.methods import Job, Member, Method
+from bids_scanrescan.study.methods import Job, Member, Method, MethodRequest
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.settings import Settings
 from bids_scanrescan.study.tool_options import ToolOptions
@@ -60,8 +60,8 @@ class FreeSurferTool(ExternalTool):
             return Cost(60 * _CROSS_HOURS, mem_gb, _GB_A_RUN)
         # Half a base, as with two scans; and the cross run, if no other stream accounts for it.
         hours, runs = _LONG_HOURS + _BASE_HOURS / 2, 1.5
-        tools = [request.lower().rpartition("=")[2] for request in settings.methods]
-        if tools and not {"freesurfer", "freesurfer-cross"} & set(tools):
+        cross, asked = replace(method, stream="cross"), map(MethodRequest.parse, settings.methods)
+        if settings.methods and not any(request.covers(cross.id) for request in asked):
             hours, runs = hours + _CROSS_HOURS, runs + 1
         return Cost(60 * hours, mem_gb, runs * _GB_A_RUN)
 

@@ -20,6 +20,7 @@ from bids_scanrescan.reports.review import write_review_page
 from bids_scanrescan.stats import analyse
 from bids_scanrescan.study.analysis_options import AnalysisOptions
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.methods import MethodRequest
 from bids_scanrescan.study.settings import Settings
 from bids_scanrescan.workflows.workspace import locked
 
@@ -53,19 +54,11 @@ def _selected(inputs: GroupInputs, settings: Settings) -> GroupInputs:
     if sessions := [f"ses-{label}" for label in settings.selection.sessions]:
         inputs = inputs.keeping("session_id", sessions, "--session-label")
     if settings.methods:
-        # NAME=TOOL-STREAM stores its results as NAME-STREAM.
-        asked = {_stored_name(request) for request in settings.methods}
-        asked |= {name.lower() for name in settings.tools.derivatives}
+        asked = list(map(MethodRequest.parse, (*settings.methods, *settings.tools.derivatives)))
         present = inputs.volumes["method"].unique()
-        methods = [m for m in present if asked & {m.lower(), m.lower().partition("-")[0]}]
+        methods = [method for method in present if any(each.covers(method) for each in asked)]
         inputs = inputs.keeping("method", methods, "--methods")
     return inputs
-
-
-def _stored_name(request: str) -> str:
-    name, _, method = request.lower().rpartition("=")
-    tool, dash, stream = method.partition("-")
-    return f"{name or tool}{dash}{stream}"
 
 
 def run_group(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.methods import Method
+from bids_scanrescan.study.methods import Method, MethodRequest
 from bids_scanrescan.study.settings import Settings
 from bids_scanrescan.study.tool_options import EXTERNAL_TOOLS
 from bids_scanrescan.workflows.protocol import Tool
@@ -14,7 +14,6 @@ from bids_scanrescan.workflows.protocol import Tool
 TOOLS = ("builtin", *EXTERNAL_TOOLS)
 IMPORTED = "imported"
 _DEFAULTS = ("builtin", "first", "freesurfer")
-_REQUEST = re.compile(r"(?:(?P<name>[^=]*)=)?(?P<tool>[^-]*)(?:-(?P<stream>.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -55,15 +54,14 @@ def choose_methods(settings: Settings) -> Chosen:
 def _parse(request: str, settings: Settings) -> list[Method]:
     if request in settings.tools.derivatives:
         return [Method(_checked_name(request), IMPORTED)]
-    parts = _REQUEST.fullmatch(request)
-    assert parts is not None  # the pattern takes any text
-    tool, stream = parts["tool"].lower(), parts["stream"]
+    asked = MethodRequest.parse(request)
+    tool, stream = asked.tool, asked.stream
     streams = get_tool(tool).streams if tool in TOOLS else ()
     if tool not in TOOLS or (stream is not None and stream not in streams):
         known = [name for each in TOOLS for name in _ids(each)]
         remedy = f"Choose from {', '.join(known)}, or import labels with --derivatives NAME=PATH."
         raise UserError("--methods", f"there is no method {request!r}", remedy)
-    name = tool if parts["name"] in (None, tool) else _checked_name(parts["name"])
+    name = tool if asked.name == tool else _checked_name(asked.name)
     if not streams:
         return [Method(name, tool)]
     return [Method(name, tool, each) for each in streams if stream in (None, each)]

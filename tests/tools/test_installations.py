@@ -132,6 +132,17 @@ def test_a_named_licence_that_is_missing_has_no_fallback(bench, refusal, monkeyp
     assert "freesurfer-cross (7.4.1): 1 scans, about 8 h of CPU time" in plan
 
 
+@pytest.mark.parametrize(("other", "hours"), [("new", 16), ("old", 32)])
+def test_a_long_stream_counts_its_cross_runs_unless_its_own_name_does(
+    bench, monkeypatch, other, hours
+):
+    named_files(bench.bids, "sub-01_ses-1", "sub-01_ses-2")
+    monkeypatch.setenv("FREESURFER_HOME", str(bench.install("freesurfer").path))
+    plan = bench.run("--dry-run", "--methods", "new=freesurfer-long", f"{other}=freesurfer-cross")
+    # A base of 8 h and two long runs of 4 h; two cross runs are 16 h more.
+    assert f"new-long (7.4.1): 2 scans, about {hours} h" in plan
+
+
 def test_version_6_0_0_reads_only_its_own_licence(bench):
     home = bench.install("freesurfer", "6.0.0")
     elsewhere = (home.path / "license.txt").rename(bench.folder / "license.txt")
