@@ -17,7 +17,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from benchmarks.qc_cases import real_cases
-from bids_scanrescan.interfaces import pipeline, screening
+from bids_scanrescan.interfaces import screening, storing
 from bids_scanrescan.interfaces.overlaps import participant_overlaps
 from bids_scanrescan.io.derivatives import Derivatives
 from bids_scanrescan.io.images import write_image
@@ -83,7 +83,7 @@ def seconds_for(root: Path, count: int) -> Counter:
             ScanRecord(scan.source, scan.session_id, scan.run, content, examination=seen)
         )
         given = (member, Recipe("imported", ""), Segmentation(root / f"{scan.stem}.nii.gz"))
-        store = timed("measure and store", pipeline.store_segmentation)
+        store = timed("measure and store", storing.store_segmentation)
         results += [store(derivatives, Job(method, (member,), ""), *given) for method in METHODS]
     record = ParticipantRecord("sub-1", FORMAT_VERSION, "", True, records, comparison, results)
     timed("overlaps", participant_overlaps)(derivatives, root, record)

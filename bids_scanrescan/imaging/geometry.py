@@ -141,7 +141,7 @@ def _fill_with_nearest(target: NDArray[Any], source: NDArray[Any], voxel_map: Af
     flat, last = padded.ravel("K"), np.reshape(source.shape, (3, 1, 1))
     steps = np.array(padded.strides) // padded.itemsize
     per_i, per_j, per_k, origin = voxel_map[:3].T[..., None, None]
-    j, i = np.indices(target.shape[1::-1], sparse=True)
+    i, j = np.arange(target.shape[0]), np.arange(target.shape[1])[:, None]
     first_plane = origin + per_i * i + per_j * j
     for k, plane in enumerate(target.T):
         x, y, z = np.clip(np.floor(first_plane + per_k * k + 0.5), -1, last).astype(np.intp)

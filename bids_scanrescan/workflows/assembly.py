@@ -1,9 +1,10 @@
-"""What the workflows of the external tools share.
+"""What the workflows of the tools share.
 
-Each imports its interface only when it builds a workflow: every run asks which tools are
+An external tool imports its interface only when it builds a workflow: every run asks which are
 installed, and Nipype's FSL and FreeSurfer modules are slow to load.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,8 @@ from nipype.interfaces.utility import IdentityInterface
 from nipype.pipeline.engine import Node, Workflow
 
 from bids_scanrescan.interfaces.installations import Installation
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.io.images import open_image
+from bids_scanrescan.study.errors import ScanError, UserError
 from bids_scanrescan.study.methods import Job, Method, Stream
 from bids_scanrescan.study.records import Recipe
 from bids_scanrescan.study.scans import Scan
@@ -47,6 +49,18 @@ def job_title(job: Job) -> str:
     first = job.scans[0]
     about = f"{first.participant_id}, {len(job.scans)} scans" if job.scans[1:] else first.stem
     return f"{about}: {job.method.id}"
+
+
+def most_voxels(scans: Sequence[Scan]) -> int:
+    """For sizing a step. An unreadable scan counts as none: it must fail that step, not the run."""
+
+    def voxels(scan: Scan) -> int:
+        try:
+            return math.prod(open_image(scan.path).shape)
+        except ScanError:
+            return 0
+
+    return max(map(voxels, scans))
 
 
 class ExternalTool(ABC):

@@ -4,10 +4,8 @@ Nipype's MultiProc waits forever for a worker that was killed, leaves its worker
 running when it is stopped, and polls. Here a killed worker is one failed node.
 """
 
-import multiprocessing
 import os
 import signal
-import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -18,10 +16,10 @@ from typing import Any
 import networkx as nx
 from nipype.pipeline.plugins.base import PluginBase
 
+from bids_scanrescan.workflows.processes import CONTEXT
+
 KILLED = "The step's process was killed"
 _GRACE_SECONDS = 3
-# Forking shares the imported libraries; macOS's system libraries do not survive it.
-_CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 _STOPS = {signal.SIGINT, signal.SIGTERM}
 
 
@@ -33,7 +31,7 @@ class _Worker:
 
 
 def _die_with_parent() -> None:
-    _CONTEXT.parent_process().join()
+    CONTEXT.parent_process().join()
     os.killpg(0, signal.SIGKILL)
 
 
@@ -106,8 +104,8 @@ class LocalPlugin(PluginBase):
 
     def _start(self, node: Any, running: list[_Worker]) -> None:
         self._status_callback(node, "start")
-        errors, sender = _CONTEXT.Pipe(duplex=False)
-        process = _CONTEXT.Process(target=_work, args=(node, sender))
+        errors, sender = CONTEXT.Pipe(duplex=False)
+        process = CONTEXT.Process(target=_work, args=(node, sender))
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)  # until the worker can be stopped too
         try:
             process.start()

@@ -4,26 +4,25 @@ What a phase holds depends on the one before it: no template may include a scan 
 rejects. Each factory returns None when its phase has nothing to do.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
 from nipype.pipeline.engine import Workflow
 
+from bids_scanrescan.interfaces.call import Call
 from bids_scanrescan.interfaces.overlaps import participant_overlaps
-from bids_scanrescan.interfaces.pipeline import Call, store_segmentation
 from bids_scanrescan.interfaces.screening import compare, examine
+from bids_scanrescan.interfaces.storing import store_segmentation
 from bids_scanrescan.io.derivatives import Derivatives
-from bids_scanrescan.io.images import open_image
 from bids_scanrescan.io.participant_tables import quality_rows, volumes_table
 from bids_scanrescan.io.tables import write_table
 from bids_scanrescan.reports.participant import write_participant_page
-from bids_scanrescan.study.errors import ScanError
 from bids_scanrescan.study.methods import Job
 from bids_scanrescan.study.participant import ParticipantRecord
 from bids_scanrescan.study.resources import GB
 from bids_scanrescan.study.scans import Scan
+from bids_scanrescan.workflows.assembly import most_voxels
 from bids_scanrescan.workflows.ledger import Ledger
 from bids_scanrescan.workflows.protocol import Step
 from bids_scanrescan.workflows.registry import get_tool
@@ -42,16 +41,6 @@ def node_name(label: str) -> str:
     return label.replace("+", "_")
 
 
-def _memory_gb(scans: Sequence[Scan]) -> float:
-    def voxels(scan: Scan) -> int:
-        try:
-            return math.prod(open_image(scan.path).shape)
-        except ScanError:
-            return 0
-
-    return _BASE_GB + max(map(voxels, scans)) * _BYTES_PER_VOXEL / GB
-
-
 def _call(
     function: Callable[..., Any],
     *arguments: Any,
@@ -61,7 +50,8 @@ def _call(
     kind: type[Step] = Step,
 ) -> Any:
     interface = Call(function=function, arguments=arguments)
-    return kind(interface, name=name, title=title, scans=scans, mem_gb=_memory_gb(scans))
+    mem_gb = _BASE_GB + most_voxels(scans) * _BYTES_PER_VOXEL / GB
+    return kind(interface, name=name, title=title, scans=scans, mem_gb=mem_gb)
 
 
 def _workflow(ledger: Ledger, steps: Sequence[Step]) -> Workflow | None:

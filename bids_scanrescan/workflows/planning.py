@@ -51,17 +51,6 @@ def make_plan(settings: Settings) -> Plan:
     return Plan(settings, tuple(people), recipes, chosen.named, groups, notes)
 
 
-def unfinished(settings: Settings) -> dict[str, list[Cost]]:
-    """For each participant with work to do, the cost of each scan and method still to run."""
-    plan = make_plan(settings)
-    ledgers = (plan.ledger(person) for person in plan.people if person.scans)
-    return {
-        ledger.participant_id: [plan.cost(m).among(n) for m, n in ledger.expected_work()]
-        for ledger in ledgers
-        if not ledger.is_finished()
-    }
-
-
 def describe(plan: Plan, *, every_file: bool) -> Iterator[str]:
     """The plan in lines of text."""
     people, resources = plan.people, plan.settings.resources

@@ -1,13 +1,17 @@
 """One function over many inputs, in worker processes."""
 
 import multiprocessing
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.settings import Resources
+
+# Forking shares the imported libraries; macOS's system libraries do not survive it.
+CONTEXT: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -21,7 +25,7 @@ def map_within(
     if workers <= 1:
         return [function(item) for item in items]
     try:
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        with ProcessPoolExecutor(workers, CONTEXT) as pool:
             return list(pool.map(function, items))
     except BrokenProcessPool:
         remedy = "Give a lower --nprocs; the same command continues."

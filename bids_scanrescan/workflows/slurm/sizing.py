@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bids_scanrescan.study.discovery import find_scans
 from bids_scanrescan.study.settings import Settings
-from bids_scanrescan.workflows.planning import unfinished
+from bids_scanrescan.workflows.planning import make_plan
 from bids_scanrescan.workflows.protocol import Cost
 from bids_scanrescan.workflows.slurm.request import Request
 
@@ -41,12 +40,13 @@ class Allocation:
 
 
 def work_left(settings: Settings) -> dict[str, Work]:
-    costs = unfinished(settings)
-    return {
-        person.participant_id: Work(len(person.scans), tuple(costs[person.participant_id]))
-        for person in find_scans(settings.bids_dir, settings.selection)
-        if person.participant_id in costs
-    }
+    plan = make_plan(settings)
+    left = {}
+    for ledger in (plan.ledger(person) for person in plan.people if person.scans):
+        if not ledger.is_finished():
+            costs = (plan.cost(method).among(size) for method, size in ledger.expected_work())
+            left[ledger.participant_id] = Work(len(ledger.person.scans), tuple(costs))
+    return left
 
 
 def for_participant(work: Work, request: Request) -> Allocation:

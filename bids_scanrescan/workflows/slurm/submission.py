@@ -91,11 +91,9 @@ def _batch(request: Request, todo: dict[str, Work]) -> Batch:
         members = tuple(names[first : first + limit])
         name = f"participants-{len(arrays) + 1}"
         allocation = sizing.for_array((todo[member] for member in members), request)
-        arrays.append(
-            Array(
-                name, members, allocation if request.minutes else _within(longest, allocation, name)
-            )
-        )
+        if not request.minutes:
+            allocation = _within(longest, allocation, name)
+        arrays.append(Array(name, members, allocation))
     everyone = sum(1 for _ in request.settings.bids_dir.glob("sub-*"))
     group = _within(longest, sizing.for_group(everyone), batches.GROUP)
     return Batch(batches.task_key(request), request.group_words, tuple(arrays), group)

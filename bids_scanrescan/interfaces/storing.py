@@ -1,12 +1,10 @@
-"""The steps that every method shares: screening before it, and the writers after it."""
+"""The step after every method: a segmentation becomes files of the output and a `Result`."""
 
 import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from nipype.interfaces.base import BaseInterfaceInputSpec, SimpleInterface, TraitedSpec, traits
 
 from bids_scanrescan.interfaces.measuring import measure_segmentation
 from bids_scanrescan.io.atomic import write_json
@@ -17,29 +15,6 @@ from bids_scanrescan.study.methods import Job, Member
 from bids_scanrescan.study.participant import Result, now
 from bids_scanrescan.study.records import Recipe
 from bids_scanrescan.study.segmentation import Segmentation
-
-
-class _CallInputs(BaseInterfaceInputSpec):
-    function = traits.Callable(mandatory=True, nohash=True)
-    arguments = traits.Any(mandatory=True, nohash=True)
-    received = traits.Any(nohash=True, desc="a last argument, from another node")
-
-
-class _CallOutputs(TraitedSpec):
-    value = traits.Any()
-
-
-class Call(SimpleInterface):
-    """Calls one of the package's functions. The participant's record is its cache."""
-
-    input_spec = _CallInputs
-    output_spec = _CallOutputs
-    _always_run = True
-
-    def _run_interface(self, runtime: Any) -> Any:
-        received = (self.inputs.received,) if self.inputs.received else ()
-        self._results["value"] = self.inputs.function(*self.inputs.arguments, *received)
-        return runtime
 
 
 def store_segmentation(
