@@ -10,7 +10,7 @@ from bids_scanrescan import __version__
 from bids_scanrescan.cli.app import build_parser
 from bids_scanrescan.cli.exits import NOTHING_RUN, SOME_FAILED
 from bids_scanrescan.cli.forwarding import long_flag
-from bids_scanrescan.cli.numbers import Number
+from bids_scanrescan.cli.values import Number
 
 DESCRIPTOR = Path(__file__).resolve().parents[1] / "boutiques.json"
 # To Boutiques a File is something that exists before the run.
@@ -27,7 +27,7 @@ def value_kind(action: argparse.Action) -> dict[str, Any]:
         return {"type": "Flag"}
     convert: Any = action.type or str
     result = convert if isinstance(convert, type) else get_type_hints(convert)["return"]
-    if result is Number:  # made by cli.numbers.between
+    if result is Number:  # made by cli.values.between
         limits = inspect.getclosurevars(convert).nonlocals
         bounds = {"minimum": limits["low"], "maximum": limits["high"]}
         return {"type": "Number", "integer": limits["kind"] is int, **bounds}

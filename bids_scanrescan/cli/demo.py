@@ -3,8 +3,8 @@
 import argparse
 
 from bids_scanrescan.cli.exits import DONE, SOME_FAILED
-from bids_scanrescan.cli.options import absolute_path
-from bids_scanrescan.cli.simulate import add_nprocs, resources_from
+from bids_scanrescan.cli.options import add_nprocs
+from bids_scanrescan.cli.values import absolute_path
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.settings import Settings
 from bids_scanrescan.study.simulated_design import SIMULATED, SimulatedDesign
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from bids_scanrescan.study.resources import allowed_resources
     from bids_scanrescan.workflows import simulate
     from bids_scanrescan.workflows.group import run_group_level
     from bids_scanrescan.workflows.participant import run_participants
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     study, output = args.folder / "bids", args.folder / "results"
     if simulate.is_in_use(args.folder) and not (study / simulate.DESIGN).is_file():
         raise UserError(args.folder, "it is already in use", "Give a new or empty folder.")
-    settings = Settings(study, output, ("builtin",), resources=resources_from(args))
+    settings = Settings(study, output, ("builtin",), resources=allowed_resources(args.nprocs))
     print(f"{SIMULATED}\n\n== Simulating {DESIGN.people} people in {study}", flush=True)
     simulate.simulate(study, DESIGN, settings.resources)
     print("\n== The participant level", flush=True)

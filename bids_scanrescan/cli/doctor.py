@@ -10,7 +10,7 @@ from bids_scanrescan import __version__
 from bids_scanrescan.cli import tool_options
 from bids_scanrescan.cli.exits import DONE
 from bids_scanrescan.study.methods import Method
-from bids_scanrescan.study.settings import Resources, Settings
+from bids_scanrescan.study.settings import Settings
 from bids_scanrescan.study.tool_options import EXTERNAL_TOOLS, ToolOptions
 
 
@@ -55,12 +55,12 @@ def _describe(name: str, settings: Settings) -> Iterator[str]:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_scanrescan.study.resources import allowed_cpus, allowed_memory_gb
+    from bids_scanrescan.study.resources import allowed_resources
     from bids_scanrescan.workflows.registry import TOOLS, choose_methods
 
     homes = tool_options.by_name("--tool-home", args.tool_home)
     tool_options.require_known("--tool-home", homes, EXTERNAL_TOOLS)
-    resources = Resources(nprocs=allowed_cpus(), mem_gb=allowed_memory_gb())
+    resources = allowed_resources()
     tools = ToolOptions(homes=homes, fs_license_file=args.fs_license_file)
     settings = Settings(Path(), Path(), tuple(args.require or ()), resources=resources, tools=tools)
     print(f"bids_scanrescan {__version__}, on Python {platform.python_version()}")

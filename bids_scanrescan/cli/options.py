@@ -1,27 +1,15 @@
 """The options that choose scans, methods and resources, and the settings that they make."""
 
 import argparse
-import math
 from pathlib import Path
 
 from bids_scanrescan.cli import analysis_options, tool_options
-from bids_scanrescan.cli.numbers import between
+from bids_scanrescan.cli.values import absolute_path, between, gigabytes
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.settings import Resources, Selection, Settings
+from bids_scanrescan.study.settings import ANY, Selection, Settings
 from bids_scanrescan.study.structures import MISSING
 
 _CPUS = between(1, 10_000)
-
-
-def absolute_path(text: str) -> Path:
-    return Path(text).expanduser().resolve()
-
-
-def gigabytes(text: str) -> float:
-    size = float(text.upper().removesuffix("B").removesuffix("G"))
-    if not 0 < size < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size above zero")
-    return size
 
 
 def add_folders(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +22,13 @@ def add_dry_run(parser: argparse.ArgumentParser) -> None:
         "--dry-run",
         action="store_true",
         help="print the scans chosen, the files left out and the work planned; write nothing",
+    )
+
+
+def add_nprocs(parser: argparse.ArgumentParser) -> None:
+    """For commands that take none of the other options for running."""
+    parser.add_argument(
+        "--nprocs", type=_CPUS, metavar="N", help="CPUs to use (all that are allowed)"
     )
 
 
@@ -151,25 +146,28 @@ def _selection(args: argparse.Namespace) -> Selection:
     for entity, prefix in (("acquisition", "acq-"), ("reconstruction", "rec-")):
         if labels := _labels(getattr(args, f"{entity}_label"), prefix):
             filters[entity] = tuple(None if label == MISSING else label for label in labels)
+    sessions = args.session_label
+    # As a filter, it would make the other sessions no scans, and their results would be deleted.
+    if (wanted := filters.get("session")) and all(wanted) and ANY not in wanted:
+        sessions = sessions or list(map(str, wanted))
+        del filters["session"]
     return Selection(
         _labels(args.participant_label, "sub-"),
-        _labels(args.session_label, "ses-"),
+        _labels(sessions, "ses-"),
         filters,
         validate=not args.skip_bids_validator,
     )
 
 
 def settings_from_args(args: argparse.Namespace) -> Settings:
-    from bids_scanrescan.study.resources import allowed_cpus, allowed_memory_gb
+    from bids_scanrescan.study.resources import allowed_resources
 
-    nprocs = min(args.nprocs or math.inf, allowed_cpus())
-    mem_gb = min(args.mem_gb or math.inf, allowed_memory_gb())
     return Settings(
         bids_dir=args.bids_dir,
         output_dir=args.output_dir,
         methods=tuple(args.methods or ()),
         selection=_selection(args),
-        resources=Resources(int(nprocs), int(min(args.omp_nthreads, nprocs)), mem_gb),
+        resources=allowed_resources(args.nprocs, args.omp_nthreads, args.mem_gb),
         tools=tool_options.from_args(args),
         analysis=analysis_options.from_args(args),
         ratings=tuple(getattr(args, "ratings", None) or ()),

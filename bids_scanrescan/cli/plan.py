@@ -1,19 +1,16 @@
 """Turn the error that a study measured into the size of the next one."""
 
 import argparse
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from bids_scanrescan.cli import values
 from bids_scanrescan.cli.exits import DONE
 from bids_scanrescan.study.analysis_options import Trial
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.structures import MISSING
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from bids_scanrescan.stats import Plan
 
 # The tables that a plan reads, with their columns of labels and of numbers.
 _SUMMARY = ("group span called", "n n_scans n_failed df wcv_pct icc_a1 icc_a1_low icc_a1_high")
@@ -28,27 +25,12 @@ _TABLES = {
 }
 _USUAL_CHANGE, _USUAL_WIDTH = 1, 0.1
 _QUESTIONS = "--change PCT, --slowing PCT, --people N or --icc-width WIDTH"
-_HEADINGS = {
-    "method": "method",
-    "hemisphere": "side",
-    "group": "group",
-    "n_measured": "from n",
-    "scans_per_visit": "scans/visit",
-    "scans_each": "scans each",
-    "icc_a1": "ICC",
-    "share_found_pct": "found %",
-    "effect_pct": "effect %",
-    "sd_pct": "SD %",
-    "n": "people",
-    "n_per_arm": "analysed/arm",
-    "n_enrol": "enrol/arm",
-    "detectable_change_pct": "change %",
-    "detectable_slowing_pct": "slowing %",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("results", type=Path, metavar="RESULTS_DIR", help="a group level's output")
+    parser.add_argument(
+        "results", type=values.path, metavar="RESULTS_DIR", help="a group level's output"
+    )
     parser.add_argument("--structure", help="(default: hippocampus, or else the first)")
     parser.add_argument("--hemisphere", metavar="{L,R,both}", help="(default: each of them)")
     parser.add_argument("--method", help="(default: each of them)")
@@ -114,6 +96,8 @@ def _spread(text: str) -> float | Literal["measured"]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from bids_scanrescan.cli.plan_text import wrapped
+
     asked: list[Trial | float] = []
     if [args.change, args.slowing, args.people] != [None] * 3:
         asked.append(_trial(args, args.change))
@@ -135,7 +119,7 @@ def run(args: argparse.Namespace) -> int:
         raise refusals[0]
     remarks = [f"Not answered: {error.cause}. {error.remedy}" for error in refusals]
     remarks.append(f"For your own question, give {_QUESTIONS}.")
-    print("\n\n".join([*answers, *map(_wrapped, remarks)]))
+    print("\n\n".join([*answers, *map(wrapped, remarks)]))
     return DONE
 
 
@@ -158,17 +142,17 @@ def _answer(
     question: Trial | float, tables: "dict[str, pd.DataFrame]", args: argparse.Namespace
 ) -> str:
     """`question` is a trial to size, or the width of an ICC's interval."""
+    from bids_scanrescan.cli.plan_text import as_text, as_tsv
     from bids_scanrescan.stats import plan_reliability_study, plan_trial
 
     known = list(tables["summary"]["structure"])
     usual = known[0] if known and "hippocampus" not in known else "hippocampus"
     chosen = (args.structure or usual, args.hemisphere, args.method)
     if isinstance(question, Trial):
-        plan, title = plan_trial(tables, question, *chosen), _question(question)
+        plan = plan_trial(tables, question, *chosen)
     else:
         plan = plan_reliability_study(tables, question, *chosen, args.icc)
-        title = f"people for a 95% interval of the ICC no wider than {question:g}"
-    return _as_tsv(plan) if args.tsv else _as_text(title, plan)
+    return as_tsv(plan) if args.tsv else as_text(question, plan)
 
 
 def _read_results(results: Path) -> "dict[str, pd.DataFrame]":
@@ -191,64 +175,3 @@ def _read_results(results: Path) -> "dict[str, pd.DataFrame]":
             except (ValueError, KeyError):
                 raise UserError(path, "it is not as scanrescan wrote it", rerun) from None
     return tables
-
-
-def _question(trial: Trial) -> str:
-    if trial.people is not None:
-        asked = f"the smallest effect that {trial.people} people per arm can detect"
-    elif trial.change_pct is not None:
-        asked = f"people to detect a change of {abs(trial.change_pct):g}%"
-    else:
-        excess = f" in excess of {trial.excess_over}'s" if trial.excess_over else ""
-        asked = f"people to detect {trial.slowing_pct:g}% slowing of the change{excess}"
-    design = "Two arms" if trial.arms == 2 else "One arm"
-    return (
-        f"{asked}\n{design}, two-sided t test at {trial.alpha:g}, power {trial.power:g}, "
-        f"dropout {trial.dropout:g}"
-    )
-
-
-def _as_tsv(plan: "Plan") -> str:
-    from bids_scanrescan.io.tables import guard_text
-
-    safe = plan.table.map(lambda cell: guard_text(cell) if isinstance(cell, str) else cell)
-    return safe.to_csv(sep="\t", index=False, na_rep=MISSING, lineterminator="\n").rstrip("\n")
-
-
-def _as_text(question: str, plan: "Plan") -> str:
-    import pandas as pd
-
-    def cell(value: object) -> str:
-        return (
-            MISSING
-            if pd.isna([value])[0]
-            else f"{value:.3g}"
-            if isinstance(value, float)
-            else str(value)
-        )
-
-    table, shown = plan.table.astype(object), {}
-    for name, heading in _HEADINGS.items():
-        if name in table and (texts := table[name].map(cell)).ne(MISSING).any():
-            if f"{name}_low" in table:
-                low, high = (table[f"{name}_{end}"].map(cell) for end in ("low", "high"))
-                texts = texts.where(texts == MISSING, texts + " (" + low + " to " + high + ")")
-            shown[heading] = texts
-    notes = ["In brackets: 95% intervals."] * any("_low" in str(name) for name in table) + [
-        *plan.notes
-    ]
-    if "n_enrol" in table:
-        notes[0] += (
-            " Enrolment allows for dropout and for this study's rate of failed segmentations."
-        )
-    return "\n".join(
-        [
-            f"{table['structure'].iloc[0]}: {question}\n",
-            pd.DataFrame(shown).to_string(index=False) + "\n",
-            *map(_wrapped, notes),
-        ]
-    )
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 100, break_on_hyphens=False)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from bids_scanrescan.cli import options
 from bids_scanrescan.cli.exits import DONE, SOME_FAILED
-from bids_scanrescan.cli.numbers import between
+from bids_scanrescan.cli.values import between
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.sensitivity_design import DEFAULT_LOSS_PCT, changes_for
-from bids_scanrescan.study.simulated_design import MAX_LOSS_PCT, structures_named
+from bids_scanrescan.study.simulated_design import MAX_LOSS_PCT
+from bids_scanrescan.study.structures import structures_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,17 +43,17 @@ def run(args: argparse.Namespace) -> int:
     structures = [each for name in args.structures or ["all"] for each in structures_named(name)]
     changes = changes_for(structures, args.loss or [DEFAULT_LOSS_PCT])
 
-    from bids_scanrescan.workflows.sensitivity import describe, plan_trial, run_trial
+    from bids_scanrescan.workflows.sensitivity import describe, plan_experiment, run_experiment
 
-    trial = plan_trial(options.settings_from_args(args), changes)
-    print("\n".join(describe(trial)), flush=True)
+    experiment = plan_experiment(options.settings_from_args(args), changes)
+    print("\n".join(describe(experiment)), flush=True)
     if args.dry_run:
         return DONE
-    summary, succeeded = run_trial(trial)
+    summary, succeeded = run_experiment(experiment)
     if not succeeded and not summary["n"].any():
         remedy = "The errors above and sensitivity_pairs.tsv say why."
-        raise UserError(trial.table.parent, "no pair could be measured", remedy)
-    print(f"\n{_short_table(summary)}\n\nThe results are in {trial.table}")
+        raise UserError(experiment.table.parent, "no pair could be measured", remedy)
+    print(f"\n{_short_table(summary)}\n\nThe results are in {experiment.table}")
     print("Run the group level on this output folder to add them to its page.")
     return DONE if succeeded else SOME_FAILED
 

@@ -5,18 +5,17 @@ import re
 from dataclasses import fields, replace
 
 from bids_scanrescan.cli.exits import DONE
-from bids_scanrescan.cli.numbers import between
-from bids_scanrescan.cli.options import absolute_path
+from bids_scanrescan.cli.options import add_nprocs
+from bids_scanrescan.cli.values import absolute_path, between
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.settings import Resources
 from bids_scanrescan.study.simulated_design import (
     DESIGNS,
     MAX_GROWTH_PCT,
     MAX_LOSS_PCT,
     Atrophy,
     SimulatedDesign,
-    structures_named,
 )
+from bids_scanrescan.study.structures import structures_named
 
 # A field of the design, its range, and its help.
 _NUMBERS = (
@@ -72,19 +71,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_nprocs(parser)
 
 
-def add_nprocs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--nprocs", type=between(1, 1024), metavar="N", help="CPUs to use (all that are allowed)"
-    )
-
-
-def resources_from(args: argparse.Namespace) -> Resources:
-    from bids_scanrescan.study.resources import allowed_cpus, allowed_memory_gb
-
-    cpus = allowed_cpus()
-    return Resources(min(args.nprocs or cpus, cpus), mem_gb=allowed_memory_gb())
-
-
 def design_from(args: argparse.Namespace) -> SimulatedDesign:
     design = DESIGNS[args.design]
     if args.groups:
@@ -120,8 +106,9 @@ def _atrophy(text: str, groups: tuple[str, ...]) -> list[Atrophy]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from bids_scanrescan.study.resources import allowed_resources
     from bids_scanrescan.workflows.simulate import TRUE_VOLUMES, simulate
 
-    simulate(args.out, design_from(args), resources_from(args))
+    simulate(args.out, design_from(args), allowed_resources(args.nprocs))
     print(f"The simulated study is in {args.out}\nThe truth is in {args.out / TRUE_VOLUMES}")
     return DONE

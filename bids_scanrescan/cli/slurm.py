@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bids_scanrescan.cli import options, tool_options
+from bids_scanrescan.cli import options, tool_options, values
 from bids_scanrescan.cli.exits import DONE
 from bids_scanrescan.cli.forwarding import forward
-from bids_scanrescan.cli.numbers import between
 
 if TYPE_CHECKING:
     from bids_scanrescan.workflows.slurm.request import Request
 
-_COUNT = between(1, 4_000_000)
+_COUNT = values.between(1, 4_000_000)
 _SET_FOR_EACH_JOB = {"participant_label", "nprocs", "mem_gb"}
 
 
@@ -37,7 +36,7 @@ def _sbatch_option(text: str) -> str:
 
 def _mount_point(text: str) -> Path:
     # Not resolved: a link in the dataset finds its target only under the name that it holds.
-    path = Path(text).expanduser().absolute()
+    path = values.path(text).absolute()
     if not path.exists():
         raise argparse.ArgumentTypeError(f"{path} does not exist")
     return path
@@ -49,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--submit", action="store_true", help="submit the scripts once written")
     group.add_argument(
         "--container",
-        type=options.absolute_path,
+        type=values.absolute_path,
         metavar="IMAGE",
         help="run the jobs in this Apptainer or Singularity image (default: this installation)",
     )

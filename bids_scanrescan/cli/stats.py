@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bids_scanrescan.cli import analysis_options, options
+from bids_scanrescan.cli import analysis_options, options, values
 from bids_scanrescan.cli.exits import DONE, SOME_FAILED
 from bids_scanrescan.study.errors import UserError
 
@@ -33,8 +33,10 @@ _NAMING = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", metavar="INPUT", type=Path, nargs="*", help="a table or a folder")
-    parser.add_argument("-o", "--output-dir", "--output", type=Path, metavar="DIR")
+    parser.add_argument(
+        "inputs", metavar="INPUT", type=values.path, nargs="*", help="a table or a folder"
+    )
+    parser.add_argument("-o", "--output-dir", "--output", type=values.path, metavar="DIR")
     parser.add_argument(
         "--dry-run", action="store_true", help="show how each input is read, and write nothing"
     )
@@ -80,12 +82,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         (("--qc-failures",), "scans that failed quality control: a name on each line, or a table"),
     ):
         group.add_argument(
-            *flags, nargs="+", action="extend", default=[], type=Path, metavar="FILE", help=text
+            *flags,
+            nargs="+",
+            action="extend",
+            default=[],
+            type=values.path,
+            metavar="FILE",
+            help=text,
         )
     options.add_ratings(parser)
     group.add_argument(
         "--bids-dir",
-        type=Path,
+        type=values.path,
         metavar="DIR",
         help="the dataset whose sidecars give dates and scanners (default: the one in whose "
         "derivatives/ an input lies)",

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from bids_scanrescan.cli.values import absolute_path
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.tool_options import EXTERNAL_TOOLS, ToolOptions
 
@@ -13,15 +14,9 @@ _Value = TypeVar("_Value")
 _NAMED = re.compile(r"([^=/]+)=(.*)", re.DOTALL)
 
 
-def _path(text: str) -> Path:
-    if not text:
-        raise argparse.ArgumentTypeError("the path is empty")
-    return Path(text).expanduser().resolve()
-
-
 def _maybe_named_path(text: str) -> tuple[str, Path]:
     named = _NAMED.fullmatch(text)
-    return (named[1], _path(named[2])) if named else ("", _path(text))
+    return (named[1], absolute_path(named[2])) if named else ("", absolute_path(text))
 
 
 def _named_path(text: str) -> tuple[str, Path]:
@@ -56,7 +51,7 @@ def add_finding_arguments(group: "argparse._ActionsContainer") -> None:
     )
     group.add_argument(
         *("--fs-license-file", "--license_file"),
-        type=_path,
+        type=absolute_path,
         metavar="FILE",
         help="FreeSurfer's licence (default: FS_LICENSE, then license.txt in FREESURFER_HOME)",
     )

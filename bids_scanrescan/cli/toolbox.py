@@ -25,10 +25,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
-        try:
-            module = import_module(f"bids_scanrescan.cli.{name}")
-        except ModuleNotFoundError:
-            continue
+        module = import_module(f"bids_scanrescan.cli.{name}")
         command = commands.add_parser(name, help=summary, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(command=module.run)

@@ -113,7 +113,7 @@ def unseen_scans(dataset: Path, record: ParticipantRecord, selection: Selection)
         for each in candidates
         if each.slot not in filled
         and not _objection(each.source, each.entities, selection)
-        and (not selection.sessions or each.entities.get("session") in selection.sessions)
+        and _in_sessions(each.entities, selection)
     ]
 
 
@@ -125,8 +125,8 @@ def _find(dataset: Path, participant_id: str, selection: Selection) -> Found:
         entities = parse_entities(source)
         if reason := _objection(source, entities, selection):
             reasons[source] = reason
-        elif selection.sessions and entities.get("session") not in selection.sessions:
-            reasons[source] = "not among the sessions of --session-label"
+        elif not _in_sessions(entities, selection):
+            reasons[source] = "not among the sessions of --session-label or --bids-filter-file"
             other_sessions.append(source)
         else:
             candidates.append(Candidate(source, entities))
@@ -141,9 +141,17 @@ def _find(dataset: Path, participant_id: str, selection: Selection) -> Found:
     return Found(participant_id, tuple(scans), tuple(left_out), tuple(other_sessions))
 
 
+def _in_sessions(entities: dict[str, str], selection: Selection) -> bool:
+    return not selection.sessions or entities.get("session") in selection.sessions
+
+
 def _objection(source: str, entities: dict[str, str], selection: Selection) -> str | None:
-    if entities.get("suffix") != "T1w" or not _PARTICIPANT.fullmatch(source.partition("/")[0]):
+    *folders, _, name = source.split("/")
+    if entities.get("suffix") != "T1w" or not _PARTICIPANT.fullmatch(folders[0]):
         return "not a valid BIDS name; rename it"
+    # Alignments, rejections and FreeSurfer's subjects go by the name, so it must be unique.
+    if any(f"_{folder}_" not in f"_{name}" for folder in folders):
+        return f"not a valid BIDS name; rename it to start with {'_'.join(folders)}"
     if selection.validate and not BIDSValidator().is_bids(f"/{source}"):
         return "not a valid BIDS name; rename it, or pass --skip-bids-validator"
     for entity, allowed in selection.filters.items():

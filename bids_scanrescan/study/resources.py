@@ -1,10 +1,13 @@
 """The CPUs and memory that this job was given, which on a cluster is less than the host has."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
+
+from bids_scanrescan.study.settings import Resources
 
 GB = 2**30
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -47,3 +50,11 @@ def allowed_memory_gb() -> float:
     limits += [megabytes * 2**20 for megabytes in _slurm("SLURM_MEM_PER_NODE")]
     limits += [megabytes * 2**20 * allowed_cpus() for megabytes in _slurm("SLURM_MEM_PER_CPU")]
     return min(limits) / GB
+
+
+def allowed_resources(
+    nprocs: int | None = None, omp_nthreads: int = 1, mem_gb: float | None = None
+) -> Resources:
+    """What was asked for, cut down to what this job has."""
+    cpus = min(nprocs, allowed_cpus()) if nprocs else allowed_cpus()
+    return Resources(cpus, min(omp_nthreads, cpus), min(mem_gb or math.inf, allowed_memory_gb()))

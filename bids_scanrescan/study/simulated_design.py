@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.structures import STRUCTURES, Structure
+from bids_scanrescan.study.structures import structures_named
 
 # Beyond these the deformation would come close to folding.
 MAX_LOSS_PCT = 40.0
@@ -49,21 +48,6 @@ class SimulatedDesign:
             for atrophy in self.atrophy
             if atrophy.group == audience
         }
-
-
-def structures_named(name: str) -> tuple[Structure, ...]:
-    """`hippocampus` is both sides, `hippocampus-L` is one, and `all` is all 17."""
-    found = tuple(
-        structure
-        for structure in STRUCTURES
-        if name.lower()
-        in ("all", structure.name, f"{structure.name}-{structure.hemisphere.lower()}")
-    )
-    if not found:
-        names = ", ".join(dict.fromkeys(structure.name for structure in STRUCTURES))
-        remedy = f"Choose from {names} or all; add -L or -R for one side."
-        raise UserError(name, "no such structure", remedy)
-    return found
 
 
 _MULDER_LOSS_PCT = {"control": 1.0, "stable_mci": 2.0, "progressive_mci": 3.0, "ad": 4.0}

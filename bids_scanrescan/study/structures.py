@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from bids_scanrescan.study.errors import UserError
+
 MISSING = "n/a"
 
 
@@ -41,3 +43,18 @@ STRUCTURES: tuple[Structure, ...] = (
     Structure("brainstem", MISSING, 16, "Brain-Stem", "BrStem", None),
 )
 BY_LABEL = {structure.label: structure for structure in STRUCTURES}
+
+
+def structures_named(name: str) -> tuple[Structure, ...]:
+    """`hippocampus` is both sides, `hippocampus-L` is one, and `all` is all 17."""
+    found = tuple(
+        structure
+        for structure in STRUCTURES
+        if name.lower()
+        in ("all", structure.name, f"{structure.name}-{structure.hemisphere.lower()}")
+    )
+    if not found:
+        names = ", ".join(dict.fromkeys(structure.name for structure in STRUCTURES))
+        remedy = f"Choose from {names} or all; add -L or -R for one side."
+        raise UserError(name, "no such structure", remedy)
+    return found

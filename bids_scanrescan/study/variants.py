@@ -82,12 +82,10 @@ def _one_version(files: list[Candidate]) -> list[Candidate]:
     if set(_differing(files)) - {"reconstruction", "echo"}:
         return files
     whole = [group for group in by_variant.values() if {each.slot for each in group} == slots]
-    if any("reconstruction" in each.entities for each in files):
-        plain = [group for group in whole if "reconstruction" not in group[0].entities]
-        whole = plain if "reconstruction" in _differing(files) else whole
-    return (
-        natsorted(whole, key=lambda group: group[0].entities.get("echo", ""))[0] if whole else files
-    )
+    if "reconstruction" in _differing(files):
+        whole = [group for group in whole if "reconstruction" not in group[0].entities]
+    by_echo = natsorted(whole, key=lambda group: group[0].entities.get("echo", ""))
+    return by_echo[0] if by_echo else files
 
 
 def _differing(files: list[Candidate]) -> dict[str, list[str]]:

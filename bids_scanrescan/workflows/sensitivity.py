@@ -28,7 +28,7 @@ _ALTERING_GB = 1.5
 
 
 @dataclass(frozen=True)
-class Trial:
+class Experiment:
     plan: Plan
     pairs: tuple[Pair, ...]
     changes: tuple[Change, ...]
@@ -48,7 +48,7 @@ class Trial:
         return Copy(self.copies / "control")
 
 
-def plan_trial(settings: Settings, changes: Sequence[Change]) -> Trial:
+def plan_experiment(settings: Settings, changes: Sequence[Change]) -> Experiment:
     if settings.tools.derivatives:
         cause = "imported labels cannot be made again for an altered scan"
         raise UserError("--derivatives", cause, "Leave it out, and name tools in --methods.")
@@ -67,54 +67,56 @@ def plan_trial(settings: Settings, changes: Sequence[Change]) -> Trial:
         for method in plan.recipes
         if any(scan_sets(method, person.scans) for person in people)
     }
-    return Trial(plan, tuple(pairs), tuple(changes), methods)
+    return Experiment(plan, tuple(pairs), tuple(changes), methods)
 
 
-def describe(trial: Trial) -> Iterator[str]:
-    single = len(trial.plan.people) - len(trial.pairs)
-    yield f"Pairs: {len(trial.pairs)}, one a person. People with no second scan: {single}."
-    yield from (f"  {p.first.stem} and {p.second.stem} ({p.span})" for p in trial.pairs)
-    yield f"Changed copies of each second scan: {len(trial.changes)}, beside the control."
-    yield from (f"  {change}" for change in trial.changes)
+def describe(experiment: Experiment) -> Iterator[str]:
+    single = len(experiment.plan.people) - len(experiment.pairs)
+    yield f"Pairs: {len(experiment.pairs)}, one a person. People with no second scan: {single}."
+    yield from (f"  {p.first.stem} and {p.second.stem} ({p.span})" for p in experiment.pairs)
+    yield f"Changed copies of each second scan: {len(experiment.changes)}, beside the control."
+    yield from (f"  {change}" for change in experiment.changes)
     yield "Work, less what is finished:"
-    for method in dict.fromkeys(trial.methods.values()):
-        count = len(trial.pairs) * (2 + len(trial.changes) * (1 + method.uses_template))
-        minutes = count * trial.plan.cost(method).cpu_minutes
+    for method in dict.fromkeys(experiment.methods.values()):
+        count = len(experiment.pairs) * (2 + len(experiment.changes) * (1 + method.uses_template))
+        minutes = count * experiment.plan.cost(method).cpu_minutes
         yield f"  {method.id}: {count} scans, about {max(minutes, 1):,.0f} min of CPU time"
-    yield from (f"Note: {note}" for note in trial.plan.notes)
+    yield from (f"Note: {note}" for note in experiment.plan.notes)
 
 
-def run_trial(trial: Trial) -> tuple[pd.DataFrame, bool]:
+def run_experiment(experiment: Experiment) -> tuple[pd.DataFrame, bool]:
     """The summary of all that the output folder now holds, and whether nothing failed."""
-    settings = trial.plan.settings
+    settings = experiment.plan.settings
     start_run(settings, "sensitivity")
-    ids = {shown.id: run.id for shown, run in trial.methods.items()}
+    ids = {shown.id: run.id for shown, run in experiment.methods.items()}
     succeeded, reported = True, set[str]()
-    for number, change in enumerate((None, *trial.changes)):
-        methods = list(trial.methods.values())
+    for number, change in enumerate((None, *experiment.changes)):
+        methods = list(experiment.methods.values())
         if change is None:
             print("\n== Control: both scans resampled, with no change", flush=True)
-            copy, make = trial.control, partial(make_control, trial.control)
+            copy, make = experiment.control, partial(make_control, experiment.control)
             methods.append(GUIDE)
         else:
-            print(f"\n== Copy {number} of {len(trial.changes)}: {change}", flush=True)
-            copy = Copy(trial.copies / change.name)
-            make = partial(make_changed, copy, trial.control, change, ids)
-        notes = map_within(settings.resources, make, trial.pairs, _ALTERING_GB)
+            print(f"\n== Copy {number} of {len(experiment.changes)}: {change}", flush=True)
+            copy = Copy(experiment.copies / change.name)
+            make = partial(make_changed, copy, experiment.control, change, ids)
+        notes = map_within(settings.resources, make, experiment.pairs, _ALTERING_GB)
         for failure in sorted({note.failure for note in notes if note.failure} - reported):
             print(f"error: {failure}", file=sys.stderr)
             reported.add(failure)
-        succeeded &= _segment(trial, copy, notes, methods)
+        succeeded &= _segment(experiment, copy, notes, methods)
         if not succeeded and settings.stop_on_first_crash:
             break
-    return _write_tables(trial), succeeded
+    return _write_tables(experiment), succeeded
 
 
-def _segment(trial: Trial, copy: Copy, notes: Sequence[Note], methods: Sequence[Method]) -> bool:
-    settings = trial.plan.settings
+def _segment(
+    experiment: Experiment, copy: Copy, notes: Sequence[Note], methods: Sequence[Method]
+) -> bool:
+    settings = experiment.plan.settings
     people = [
         pair.first.participant_id.removeprefix("sub-")
-        for pair, note in zip(trial.pairs, notes, strict=True)
+        for pair, note in zip(experiment.pairs, notes, strict=True)
         if not note.failure
     ]
     if not people:
@@ -122,7 +124,7 @@ def _segment(trial: Trial, copy: Copy, notes: Sequence[Note], methods: Sequence[
     requests = (f"{m.name}={replace(m, name=m.tool).id}" for m in dict.fromkeys(methods))
     # Never the user's subjects directory. One for all copies, so that they share first scans.
     subjects = {
-        m.name: trial.copies / f"subjects-{m.name}" for m in methods if m.tool == "freesurfer"
+        m.name: experiment.copies / f"subjects-{m.name}" for m in methods if m.tool == "freesurfer"
     }
     private = replace(
         settings,
@@ -140,15 +142,19 @@ def _segment(trial: Trial, copy: Copy, notes: Sequence[Note], methods: Sequence[
     return run_participants(private) and len(people) == len(notes)
 
 
-def _write_tables(trial: Trial) -> pd.DataFrame:
+def _write_tables(experiment: Experiment) -> pd.DataFrame:
     """From every copy, so that jobs for other people, methods and losses add up."""
-    with locked(trial.copies / "tables", "the sensitivity tables"):
-        copies = [Copy(root) for root in sorted(trial.copies.iterdir())]
-        pairs = pairs_table(trial.control, [copy for copy in copies if copy != trial.control])
+    with locked(experiment.copies / "tables", "the sensitivity tables"):
+        copies = [Copy(root) for root in sorted(experiment.copies.iterdir())]
+        pairs = pairs_table(
+            experiment.control, [copy for copy in copies if copy != experiment.control]
+        )
         if pairs.empty:
-            raise UserError(trial.table, "the run stopped at a failure", "See the errors above.")
+            raise UserError(
+                experiment.table, "the run stopped at a failure", "See the errors above."
+            )
         pairs = with_changes(pairs)
         summary = summarise(pairs)
-        write_table(pairs, trial.table.with_stem("sensitivity_pairs"))
-        write_table(summary, trial.table)
+        write_table(pairs, experiment.table.with_stem("sensitivity_pairs"))
+        write_table(summary, experiment.table)
     return summary

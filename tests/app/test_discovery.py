@@ -156,6 +156,23 @@ def test_a_misnamed_scan_is_listed_not_dropped(tmp_path, dry_run):
     assert "sub-01_second_T1w.nii.gz: not a valid BIDS name" in dry_run(root)[1]
 
 
+@pytest.mark.parametrize("name", ["sub-01", "sub-02_ses-2", "sub-01_ses-1", "scan"])
+def test_a_name_that_another_scan_may_share_is_left_out_without_the_validator_too(tmp_path, name):
+    root = named_files(tmp_path, "sub-01_ses-1", "sub-01_ses-2", "sub-01_ses-3_second")
+    path = scan_path(root, "sub-01_ses-2")
+    path.rename(path.with_name(f"{name}_T1w.nii.gz"))
+    [found] = find_scans(root, Selection(validate=False))
+    assert [scan.stem for scan in found.scans] == ["sub-01_ses-1", "sub-01_ses-3_second"]
+    assert "start with sub-01_ses-2" in found.left_out[0].reason
+
+
+@pytest.mark.parametrize("words", [("", "out"), ("in", ""), ("in", "~no-such-user/out")])
+def test_a_path_that_names_no_folder_is_refused(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([*words, "participant"])
+    assert "_dir: " in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

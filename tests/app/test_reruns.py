@@ -5,6 +5,7 @@ import shutil
 
 import nibabel as nib
 import numpy as np
+import pytest
 
 from bids_scanrescan.io.collect import read_derivatives
 from tests.app.datasets import read_tsv, scan_path
@@ -89,6 +90,36 @@ def test_results_of_an_earlier_tool_version_are_not_mixed_with_later_ones(done):
     assert invalid(done) == set()
 
 
+def set_recipes(study, person, **changes):
+    path = study.out / person / f"{person}_record.json"
+    record = json.loads(path.read_text())
+    for result in record["results"]:
+        result["recipe"] |= changes
+    path.write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize("person", ["sub-01", "sub-03"], ids=["earliest", "latest"])
+def test_runs_that_record_no_version_are_analysed_with_the_rest(done, person):
+    set_recipes(done, person, version="unknown")
+    inputs = read_derivatives(done.out, done.bids)
+    assert invalid(done) == set()
+    assert list(inputs.methods["version"]) == ["imported"]
+    assert "record no version (2)" in " ".join(inputs.notes)
+
+
+def test_runs_that_record_no_version_are_still_held_to_the_latest_options(done):
+    set_recipes(done, "sub-01", version="unknown", options={"volumes": "voxel count"})
+    assert {person for person, _, _ in invalid(done)} == {"sub-01"}
+
+
+def test_sensitivity_is_used_where_no_run_records_a_version(done):
+    for person in ("sub-01", "sub-02", "sub-03"):
+        set_recipes(done, person, version="unknown")
+    (done.out / "sensitivity").mkdir()
+    (done.out / "sensitivity" / "sensitivity.tsv").write_text("method\ttool_version\ntruth\t7\n")
+    assert list(read_derivatives(done.out, done.bids).sensitivity["method"]) == ["truth"]
+
+
 def test_sensitivity_of_another_version_is_not_used(done):
     table = done.out / "sensitivity" / "sensitivity.tsv"
     table.parent.mkdir()
@@ -105,9 +136,11 @@ def test_a_deleted_result_is_made_again(done, finished):
     assert done.results() == finished.results()
 
 
-def test_a_run_on_one_session_keeps_the_others(done, finished):
-    done.run("--session-label", "2")
-    assert done.results() == finished.results()
+def test_a_run_on_one_session_keeps_the_others(done, finished, tmp_path):
+    (tmp_path / "filter.json").write_text('{"t1w": {"session": 2}}')
+    for options in (("--session-label", "2"), ("--bids-filter-file", tmp_path / "filter.json")):
+        done.run(*options)
+        assert done.results() == finished.results()
 
 
 def test_one_image_under_two_participants_counts_once(done):
