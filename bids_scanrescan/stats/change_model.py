@@ -1,5 +1,6 @@
 """Mulder's model of one structure's change scores."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,10 @@ MIN_PEOPLE = 3
 MAX_SCORES = 48
 MAX_UNSTRUCTURED_METHODS = 8
 _AIC_TIE = 1e-3
+_LIKELIHOOD_TIE = 1e-6
+# With fewer people the likelihood can have several maxima, so the fit also starts from elsewhere.
+_FEW_PEOPLE = 12
+_FURTHER_STARTS = 8
 
 
 @dataclass(frozen=True)
@@ -100,10 +105,16 @@ class ChangeModel:
         person = np.full(terms, self._person / terms)
         errors = np.array([(np.diag(self._errors - floor) + floor) / blocks] * blocks)
         fit = maximise(self.data, model, model.parameters_near(person, errors), scales)
+        if self.data.people < _FEW_PEOPLE:
+            for start in _scattered_starts(scales):
+                with suppress(FitError):
+                    other = maximise(self.data, model, start, scales)
+                    if other.log_likelihood > fit.log_likelihood + _LIKELIHOOD_TIE:
+                        fit = other
         # A model that falls short of one inside it has stopped at a lesser maximum.
         inside = {"by_method": ("common", "independent"), "unstructured": ("by_method",)}
         for poorer in filter(None, map(self._fits.get, inside.get(name, ()))):
-            if poorer.log_likelihood > fit.log_likelihood + 1e-6:
+            if poorer.log_likelihood > fit.log_likelihood + _LIKELIHOOD_TIE:
                 person = poorer.parameters[:terms] ** 2 + 1e-6 * person
                 nearly = poorer.model.blocks(poorer.parameters) + 1e-6 * errors
                 fit = maximise(self.data, model, model.parameters_near(person, nearly), scales)
@@ -131,3 +142,10 @@ class ChangeModel:
     @property
     def for_contrasts(self) -> str | None:
         return "by_method" if self.selected == "common" else self.selected
+
+
+def _scattered_starts(scales: Array) -> Array:
+    """The same on every run. Each gives most of the variance to a few of the components."""
+    generator, shape = np.random.default_rng(0), (_FURTHER_STARTS, len(scales))
+    sizes, signs = generator.lognormal(-0.7, 1, shape), generator.choice([-1, 1], shape)
+    return np.asarray(scales * sizes * signs)

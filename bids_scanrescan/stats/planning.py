@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats import icc
-from bids_scanrescan.stats.arrays import Array, finite, only, quantiles
+from bids_scanrescan.stats.arrays import Array, only, quantiles
 from bids_scanrescan.stats.inference import TAILS
 from bids_scanrescan.stats.plan_inputs import (
     Draws,
@@ -18,7 +18,7 @@ from bids_scanrescan.stats.plan_inputs import (
     ask_for_spread,
     sides_of,
 )
-from bids_scanrescan.stats.power import detectable_effect, people_needed, smallest
+from bids_scanrescan.stats.power import detectable_effect, people_needed, people_to_enrol, smallest
 from bids_scanrescan.stats.rows import Columns, listed, whole_numbers, with_limits
 from bids_scanrescan.stats.shares import share_found
 from bids_scanrescan.study.analysis_options import Trial
@@ -140,7 +140,7 @@ def _answer(trial: Trial, change: Array, share: Array, sd: Array, kept: float) -
         n, most, fewest = people_needed(
             _with_interval(effect / sd), trial.arms, trial.power, trial.alpha
         )
-        enrol = finite(np.ceil(np.round(np.array([n, fewest, most]) / kept, 9)))
+        enrol = people_to_enrol(np.array([n, fewest, most]), kept)
         return (
             {"effect_pct": effect[0]}
             | with_limits("n_per_arm", n, (fewest, most))
@@ -202,4 +202,4 @@ def _people_for_width(iccs: Array, k: int, width: float) -> Array:
         expected = icc.MeanSquares(noise + k * iccs[cells], noise, noise, n, scans, *dfs)
         return np.asarray(np.ptp(expected.agreement_limits(), axis=0) <= width)
 
-    return smallest(narrow_enough, iccs * 0 + 30, icc.MIN_PEOPLE)
+    return smallest(narrow_enough, np.full(len(iccs), 30.0), icc.MIN_PEOPLE)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from bids_scanrescan.stats.arrays import Array, only, zeroed
+from bids_scanrescan.stats.arrays import Array, finite, only, zeroed
 from bids_scanrescan.stats.inference import ALPHA
 
 POWER = 0.8
@@ -47,6 +47,11 @@ def people_needed(
     return smallest(
         lambda n, cells: achieved_power(effects[cells], n, arms, alpha) >= power, guess, 2
     )
+
+
+def people_to_enrol(analysed: Array, kept: Array | float) -> Array:
+    """Rounded first, because 21 / 0.7 is a little over 30 in floating point."""
+    return finite(np.ceil(np.round(analysed / kept, 9)))
 
 
 def detectable_effect(n: int, arms: int, power: float = POWER, alpha: float = ALPHA) -> float:

@@ -11,7 +11,7 @@ from bids_scanrescan.stats.arrays import Array, count, mean, median, only, squar
 from bids_scanrescan.stats.bootstrap import MIN_PEOPLE, TOO_FEW, normal_estimate
 from bids_scanrescan.stats.change_fits import Fits
 from bids_scanrescan.stats.changes import SHARED_TEMPLATE, Changes
-from bids_scanrescan.stats.power import people_needed
+from bids_scanrescan.stats.power import people_needed, people_to_enrol
 from bids_scanrescan.stats.rows import Rows, listed, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.sample import FAILED, Sample
 from bids_scanrescan.stats.spans import common_word
@@ -126,7 +126,7 @@ def trial_size(changes: Changes, fits: Fits, control: str | None) -> pd.DataFram
                 **with_limits("n_per_arm", own, (fewest, most)),
                 n_per_arm_model=model,
                 failed_changes_pct=100 * lost / scored,
-                n_enrol=np.ceil(own / (1 - lost / scored)),
+                n_enrol=people_to_enrol(own, 1 - lost / scored),
                 shared_template=shared,
                 reason=reasons(
                     (n < MIN_PEOPLE, TOO_FEW),

@@ -1,6 +1,7 @@
 """The change model in reduced designs, and the limits and trial sizes that go with it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
@@ -57,6 +58,24 @@ def test_every_structure_is_fitted_and_richer_models_are_never_less_likely():
         ("by_method", "unstructured"),
     ]:
         assert (likelihood[richer] > likelihood[poorer] - 1e-5).all()
+
+
+def test_a_small_fit_finds_the_higher_of_two_maxima():
+    """The dense likelihood, climbed by BFGS from 40 starts, peaks at -58.4342 and -58.1111."""
+    changes = [
+        [1.0, -1.4, -0.7, 6.6, 6.1, 5.4],
+        [4.7, 5.4, 2.8, 2.5, 3.5, 0.6],
+        [np.nan, 0.7, 0.1, 1.2, 0.9, -2.5],
+        [3.9, 5.5, 7.1, 3.6, 2.0, 5.2],
+        [1.6, 1.5, 1.3, 1.1, 0.0, 0.7],
+        [2.0, 3.3, 1.3, 0.9, 1.0, 0.8],
+    ]
+    keys = pd.MultiIndex.from_product([range(6), ["A", "B"], ["a", "b", "c"]])
+    scores = keys.to_frame(name=["participant_id", "pair", "method"])
+    scores = scores.assign(
+        hemisphere="n/a", group=scores["participant_id"] % 2, change_ul=np.ravel(changes)
+    )
+    assert fit_change_model(scores)["reml_loglik"][0] == pytest.approx(-58.1111, abs=1e-4)
 
 
 def test_contrasts_come_from_by_method_when_common_wins():
@@ -142,6 +161,15 @@ def test_trial_sizes():
     n = TTestIndPower().solve_power(abs(effect) / variance**0.5, alpha=0.05, power=0.8)
     found = one(tables["trial_size"], method="manual", target="change", **design)
     assert found["n_per_arm_model"] == np.ceil(n)
+
+
+def test_enrolment_is_not_raised_by_rounding():
+    volumes = study(10, measures=[("brainstem", "n/a")], days=[0, 365], noise={"a": 0.0})
+    later = volumes["session_id"] == "ses-2"
+    volumes.loc[later, "volume_mm3"] *= 1 + (-4 + 1.12 * np.array([-1, 1] * 3 + [0] * 4)) / 100
+    volumes.loc[volumes["participant_id"] > "sub-07", "qc"] = "fail"
+    found = one(quick(volumes).tables["trial_size"], failed="excluded", scans_per_visit=1)
+    assert (found["n_per_arm"], found["failed_changes_pct"], found["n_enrol"]) == (21, 30, 30)
 
 
 def test_visits_a_week_apart_give_no_trial_size():
