@@ -22,6 +22,7 @@ from bids_scanrescan.stats.sample_size import sample_size
 from bids_scanrescan.stats.scanners import scanner_bias
 from bids_scanrescan.stats.spans import ScanSets, by_scanner, find_spans
 from bids_scanrescan.stats.summary import summarise
+from bids_scanrescan.stats.validation import check_further_tables
 from bids_scanrescan.stats.verdicts import verdicts
 from bids_scanrescan.study.analysis_options import AnalysisOptions
 
@@ -49,6 +50,7 @@ def analyse(
 
     Raises `UserError`, naming the row or column, for a table that is not sound.
     """
+    check_further_tables(overlaps=overlaps, participants=participants, sensitivity=sensitivity)
     notes: list[str] = []
     sample = arrange(volumes, options, participants, notes)
     changes, control = find_changes(sample), trials.control_group(sample)
@@ -138,12 +140,8 @@ def _volumes(sample: Sample, dice: overlap.Overlaps | None) -> Tables:
             known = known.merge(tables[name][[*keys, *columns]], how="left")
     methods = {str(method): method for method in sample.methods}
     tests = {each: tests_of(known[known["failed"] == each], methods) for each in FAILED}
-    return tables | {
-        "reliability_tests": pd.concat(tests, names=["failed"])
-        .reset_index(0)
-        .reset_index(drop=True),
-        "sample_size": sample_size(sample, iccs),
-    }
+    stacked = pd.concat(tests, names=["failed"]).reset_index(0).reset_index(drop=True)
+    return tables | {"reliability_tests": stacked, "sample_size": sample_size(sample, iccs)}
 
 
 def _change(changes: Changes, control: str | None) -> Tables:

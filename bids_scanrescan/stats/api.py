@@ -48,6 +48,8 @@ def icc_table(
     `table` has a row for each person and scan, and every other column is a measure.
     """
     measures = [name for name in table.columns.tolist() if name not in (person, scan)]
+    if not measures:
+        raise UserError(_TABLE, "it has no column of measurements", "Add one for each measure.")
     values, (_, scans) = _array(table, [person, scan], measures)
     if len(scans) < 2:
         raise UserError(_TABLE, f"{scan} has one value", "Reliability needs two scans a person.")

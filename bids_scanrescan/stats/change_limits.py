@@ -7,7 +7,6 @@ import numpy as np
 from bids_scanrescan.stats.arrays import (
     Array,
     count,
-    first_present,
     mean,
     median,
     only,
@@ -18,7 +17,13 @@ from bids_scanrescan.stats.arrays import (
 )
 from bids_scanrescan.stats.bootstrap import MIN_PEOPLE, TOO_FEW, quantile_limits
 from bids_scanrescan.stats.change_fits import Fits
-from bids_scanrescan.stats.changes import OUTCOMES, SHARED_TEMPLATE, Changes, squared_differences
+from bids_scanrescan.stats.changes import (
+    OUTCOMES,
+    SHARED_TEMPLATE,
+    Changes,
+    first_two,
+    squared_differences,
+)
 from bids_scanrescan.stats.inference import LIMIT_Z, REPEATABILITY, TAILS, mean_estimate, t_estimate
 from bids_scanrescan.stats.rows import Columns, Rows, Tables, reasons, with_limits
 from bids_scanrescan.stats.sample import FAILED, Sample
@@ -27,12 +32,6 @@ _MAD_TO_SD = 1.4826
 _DISAGREEMENT = 0.1
 # Fewer differences hardly reach past a 2.5th percentile, let alone past its interval.
 _MIN_FOR_PERCENTILE, _MIN_FOR_ITS_INTERVAL = 40, 120
-
-
-def first_two(scores: Array) -> tuple[Array, Array]:
-    """Each person's first two measurements of the change."""
-    chosen = np.take_along_axis(scores, first_present(scores, 2), axis=1)
-    return chosen[:, 0], chosen[:, 1]
 
 
 def limit_tables(changes: Changes, fits: Fits) -> Tables:

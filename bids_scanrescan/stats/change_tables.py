@@ -18,7 +18,7 @@ _MOST_LEVELS = 8
 _WHISKER = 1.5
 
 
-def _five_numbers(values: Array) -> Columns:
+def _distribution(values: Array) -> Columns:
     q1, middle, q3 = quantiles(values, [0.25, 0.5, 0.75])
     return {"n": count(values), "median": middle, "q1": q1, "q3": q3} | spread_columns(values)
 
@@ -37,12 +37,12 @@ def change_tables(changes: Changes) -> Tables:
                 {"structure": list(sample.sides)},
                 {"group": group},
                 keep=present.any(axis=0),
-                **_five_numbers(means[people]),
+                **_distribution(means[people]),
                 span=common_word(span[people], present),
                 days_median=median(only(present, days[people, None, None])),
             )
             own = np.moveaxis(scores[people], 1, 3)
-            box = _five_numbers(own)
+            box = _distribution(own)
             reach = _WHISKER * (box["q3"] - box["q1"])
             inside = only((own >= box["q1"] - reach) & (own <= box["q3"] + reach), own)
             by_pair.add(

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bids_scanrescan.stats.arrays import Array, only, variance
+from bids_scanrescan.stats.arrays import Array, first_present, only, variance
 from bids_scanrescan.stats.labelling import run_letter
 from bids_scanrescan.stats.sample import Sample
 from bids_scanrescan.stats.spans import span_between
@@ -19,6 +19,12 @@ SHARED_TEMPLATE = "change scores from a shared template are not independent"
 def squared_differences(scores: Array) -> Array:
     """The mean squared difference between a person's measurements (axis 1) of one change."""
     return 2 * variance(scores, axis=1)
+
+
+def first_two(scores: Array) -> tuple[Array, Array]:
+    """Each person's first two measurements of the change."""
+    chosen = np.take_along_axis(scores, first_present(scores, 2), axis=1)
+    return chosen[:, 0], chosen[:, 1]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from bids_scanrescan.stats.arrays import Array, count, mean, only, quantiles, sq
 from bids_scanrescan.stats.bootstrap import MIN_PEOPLE, TOO_FEW, Bootstrap, normal_estimate
 from bids_scanrescan.stats.inference import TAILS
 from bids_scanrescan.stats.rows import Columns, with_limits
-from bids_scanrescan.stats.sample import ALL, FAILED, Sample
-from bids_scanrescan.stats.spans import ScanSets, scan_sets
+from bids_scanrescan.stats.sample import FAILED, Sample
+from bids_scanrescan.stats.spans import ScanSets, all_scans
 from bids_scanrescan.study.structures import MISSING
 
 # Discriminability compares every scan with every other, so a large study gives a random part.
@@ -21,8 +21,7 @@ MAX_SCANS, MAX_SCANS_EACH = 1000, 20
 
 
 def multivariate(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
-    columns = np.arange(len(sample.visit))
-    spans, rows = [*headline, scan_sets(sample, ALL, ALL, np.zeros_like(columns), columns)], []
+    spans, rows = [*headline, all_scans(sample)], []
     for sets, (m, method) in product(spans, enumerate(sample.methods)):
         people, firsts = np.unique(sets.person, return_index=True)
         for failed in FAILED:

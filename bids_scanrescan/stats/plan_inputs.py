@@ -38,6 +38,8 @@ class Measured:
         hemisphere: str | None,
         method: str | None,
     ) -> "Measured":
+        if "summary" not in tables:
+            raise UserError("the tables", "there is no summary", "Give the tables of `analyse`.")
         errors = pd.concat(
             [tables[name] for name in tables if name in ("summary", "summary_both_sides")]
         )

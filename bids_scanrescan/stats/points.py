@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.arrays import Array, percent_difference
-from bids_scanrescan.stats.change_limits import first_two
-from bids_scanrescan.stats.changes import OUTCOMES, Changes
+from bids_scanrescan.stats.changes import OUTCOMES, Changes, first_two
 from bids_scanrescan.stats.rows import Columns, Rows
 from bids_scanrescan.stats.sample import Sample
 from bids_scanrescan.stats.spans import ScanSets

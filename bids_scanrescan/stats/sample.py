@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from bids_scanrescan.stats.bootstrap import Bootstrap
 from bids_scanrescan.stats.labelling import run_letter
 from bids_scanrescan.stats.rows import Columns
 from bids_scanrescan.study.analysis_options import AnalysisOptions
+from bids_scanrescan.study.methods import Stream
 from bids_scanrescan.study.structures import MISSING
 
 ALL = "all"
@@ -34,7 +36,7 @@ class MethodName:
     @property
     def stream(self) -> str:
         stream = self.id.rpartition("-")[2]
-        return stream if "-" in self.id and stream in ("cross", "long", "pair") else ""
+        return stream if "-" in self.id and stream in get_args(Stream) else ""
 
     @property
     def family(self) -> tuple[str, str]:

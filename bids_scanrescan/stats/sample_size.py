@@ -6,7 +6,7 @@ import pandas as pd
 from bids_scanrescan.stats.power import people_needed
 from bids_scanrescan.stats.rows import Rows, whole_numbers, with_limits
 from bids_scanrescan.stats.sample import ALL, Sample
-from bids_scanrescan.stats.spans import scan_sets
+from bids_scanrescan.stats.spans import all_scans
 from bids_scanrescan.stats.within import Within
 
 EFFECT_SIZES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1])
@@ -14,9 +14,7 @@ _KEYS = ["failed", "method", "structure", "hemisphere"]
 
 
 def sample_size(sample: Sample, reliability: pd.DataFrame) -> pd.DataFrame:
-    rows = Rows()
-    columns = np.arange(len(sample.visit))
-    everything = scan_sets(sample, ALL, ALL, np.zeros_like(columns), columns)
+    rows, everything = Rows(), all_scans(sample)
     whole = reliability[reliability["comparison"] == ALL]
     for (failed, method), own in whole.groupby(["failed", "method"]):
         rho = own[["icc_a1", "icc_a1_low", "icc_a1_high"]].to_numpy().T.copy()

@@ -4,16 +4,19 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special, stats
 
+from bids_scanrescan.stats.arrays import Array, finite, percent_difference
+from bids_scanrescan.stats.inference import TAILS, mean_estimate, sd_limits
+from bids_scanrescan.stats.rows import Columns, with_limits
 from bids_scanrescan.study.sensitivity_design import SPANS
 
 KEYS = ["method", "structure", "hemisphere", "loss_pct"]
-_TAILS = np.array([0.025, 0.975])
 _QUANTILES = (np.arange(1000) + 0.5) / 1000
 _NO_INTERVAL = np.full(2, np.nan)
 # A method whose label holds less of the change than this has not drawn the structure.
 MIN_OVERLAP = 0.25
 
 
+@np.errstate(all="ignore")
 def with_changes(pairs: pd.DataFrame) -> pd.DataFrame:
     """Add the rescan difference, and the change that the altered scan added to it.
 
@@ -28,12 +31,13 @@ def with_changes(pairs: pd.DataFrame) -> pd.DataFrame:
     reason = reason.mask((reason == "") & ~np.isfinite(found), "a volume is missing or zero")
     reason = reason.mask((reason == "") & missed, "the method's label misses the shrunk tissue")
     return pairs.assign(
-        rescan_difference_pct=200 * (second - first) / (first + second),
+        rescan_difference_pct=percent_difference(first.to_numpy(), second.to_numpy()),
         found_change_pct=found,
         left_out=reason,
     )
 
 
+@np.errstate(all="ignore")
 def summarise(pairs: pd.DataFrame) -> pd.DataFrame:
     """A row for each method, shrunk structure and loss, from the rows of `with_changes`.
 
@@ -71,7 +75,7 @@ def _names(rows: pd.DataFrame) -> "pd.Series[str]":
     return (rows["structure"] + "-" + rows["hemisphere"]).str.removesuffix("-n/a")
 
 
-def ratio_interval(error: float, n_error: int, shares: np.ndarray) -> np.ndarray:
+def ratio_interval(error: float, n_error: int, shares: Array) -> Array:
     """Limits of a root mean square over a mean share, from their pivots (chi-squared and t).
 
     A limit is infinite where the share may be zero.
@@ -89,18 +93,17 @@ def ratio_interval(error: float, n_error: int, shares: np.ndarray) -> np.ndarray
             np.exp(optimize.brentq(below, low, high, (level,), xtol=1e-8))
             if below(high, level) > 0
             else np.inf
-            for level in _TAILS
+            for level in TAILS
         ]
     )
 
 
-def _share_and_error(used: pd.DataFrame) -> dict[str, object]:
+def _share_and_error(used: pd.DataFrame) -> Columns:
     shares = (used["found_change_pct"] / used["true_change_pct"]).astype(float)
     # As in the headline, only the best span measures error, and a long one never does.
     span = min(used["span"], key=SPANS.index, default="")
     differences = used.loc[(used["span"] == span) & (span != "long"), "rescan_difference_pct"]
     share, error, n_error = shares.mean(), np.sqrt((differences**2).mean()), len(differences)
-    error_limits = error * np.sqrt(n_error / stats.chi2.isf(_TAILS, n_error))
     ratio, ratio_limits, reason = error / share if share > 0 else np.nan, _NO_INTERVAL, ""
     if used.empty:
         reason = "no pair could be used; sensitivity_pairs.tsv says why"
@@ -115,29 +118,24 @@ def _share_and_error(used: pd.DataFrame) -> dict[str, object]:
         if np.isinf(ratio_limits).any():
             reason = "the share found may be zero, so the error over it has no upper limit"
     return (
-        _columns("share_found_pct", 100 * share, 100 * _mean_interval(shares))
+        with_limits("share_found_pct", 100 * share, 100 * _mean_limits(shares))
         | {"span": span, "n_error": n_error}
-        | _columns("rescan_error_pct", error, error_limits)
-        | _columns("error_over_share_pct", ratio, ratio_limits)
+        | with_limits("rescan_error_pct", error, sd_limits(error, n_error))
+        | with_limits("error_over_share_pct", ratio, finite(ratio_limits))
         | {"mean_abs_difference_pct": differences.abs().mean(), "reason": reason}
     )
 
 
-def _leak(others: pd.DataFrame, hemisphere: str) -> dict[str, object]:
+def _leak(others: pd.DataFrame, hemisphere: str) -> Columns:
     by_person = others.groupby("participant_id")["leak"].mean()
     by_structure = others.groupby(_names(others))["leak"].mean()
     across = others[others["hemisphere"] == {"L": "R", "R": "L"}.get(hemisphere)]
-    return _columns("leak_pct", by_person.mean(), _mean_interval(by_person).clip(0)) | {
+    return with_limits("leak_pct", by_person.mean(), _mean_limits(by_person).clip(0)) | {
         "worst_leak_pct": by_structure.max(),
         "worst_leak_into": by_structure.idxmax() if len(others) else "",
         "other_side_leak_pct": across.groupby("structure")["leak"].mean().max(),
     }
 
 
-def _mean_interval(values: "pd.Series[float]") -> np.ndarray:
-    return np.asarray(values.mean() + stats.t.ppf(_TAILS, len(values) - 1) * values.sem())
-
-
-def _columns(name: str, value: float, limits: np.ndarray) -> dict[str, object]:
-    low, high = np.where(np.isfinite(limits), limits, np.nan)
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
+def _mean_limits(values: "pd.Series[float]") -> Array:
+    return mean_estimate(values.to_numpy(dtype=float)).limits

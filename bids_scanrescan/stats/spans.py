@@ -83,6 +83,12 @@ def scan_sets(sample: Sample, span: str, group: str, key: Array, occasion: Array
     return _gathered(like, person, column, person * (key.max() + 1) + key[used], occasion[used])
 
 
+def all_scans(sample: Sample) -> ScanSets:
+    """One set for each person, whatever the time between the scans."""
+    columns = np.arange(len(sample.visit))
+    return scan_sets(sample, ALL, ALL, np.zeros_like(columns), columns)
+
+
 def visit_days(sample: Sample) -> Array:
     """Person by visit: the calendar day on which it began."""
     days = np.full((len(sample.people), sample.visit.max() + 1), np.nan)

@@ -15,6 +15,17 @@ SCAN_IDS = ["participant_id", "session_id", "run"]
 ROW_IDS = [*SCAN_IDS, "method", "structure", "hemisphere"]
 _REQUIRED = ("participant_id", "structure", "hemisphere", "volume_mm3")
 _OPTIONAL = ("group", "acq_time", "scanner", "site", "tool", "tool_version")
+_FURTHER_TABLES = {
+    "overlaps": (
+        *("participant_id", "structure", "hemisphere", "dice_pct"),
+        *(f"{name}_{end}" for end in "ab" for name in ("method", "session_id", "run")),
+    ),
+    "participants": ("participant_id",),
+    "sensitivity": (
+        *("method", "structure", "hemisphere", "loss_pct", "n"),
+        *(f"share_found_pct{end}" for end in ("", "_low", "_high")),
+    ),
+}
 _SIDES = dict.fromkeys(("l", "lh", "left"), "L") | dict.fromkeys(("r", "rh", "right"), "R")
 _TABLE = "the volumes table"
 
@@ -52,6 +63,13 @@ def require_columns(table: pd.DataFrame, names: Iterable[str], about: str) -> No
         raise UserError(about, f"it has more than one column {twice}", "Keep one.")
     if table.empty:
         raise UserError(about, "it has no rows", "Check how it was read or filtered.")
+
+
+def check_further_tables(**tables: pd.DataFrame | None) -> None:
+    """Each may be absent or empty."""
+    for name, table in tables.items():
+        if table is not None and len(table):
+            require_columns(table, _FURTHER_TABLES[name], f"the {name} table")
 
 
 def checked(volumes: pd.DataFrame) -> pd.DataFrame:

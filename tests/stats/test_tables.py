@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from bids_scanrescan.io.tables import USERS_COLUMN, describe
+from bids_scanrescan.stats import icc_table, plan_reliability_study
 from bids_scanrescan.study.errors import UserError
 from tests.stats.studies import HIPPOCAMPI, ORACLE, oracle, oracle_analysis, quick, study
 
@@ -164,6 +165,19 @@ def spoilt(column, value):
 def test_bad_tables_are_refused_by_name(volumes, message):
     with pytest.raises(UserError, match=message):
         quick(volumes)
+
+
+@pytest.mark.parametrize("name", ["overlaps", "participants", "sensitivity"])
+def test_a_further_table_without_its_columns_is_refused_by_name(name):
+    with pytest.raises(UserError, match=f"the {name} table: it has no column"):
+        quick(study(), **{name: pd.DataFrame({"id": ["sub-01"]})})
+
+
+def test_single_analyses_say_what_they_lack():
+    with pytest.raises(UserError, match="no column of measurements"):
+        icc_table(pd.DataFrame({"participant_id": "a", "scan": [1, 2]}))
+    with pytest.raises(UserError, match="no summary"):
+        plan_reliability_study({}, 0.1, "hippocampus")
 
 
 def test_nipype_is_not_imported():
