@@ -102,12 +102,13 @@ class LabelDerivative:
         if table is None:
             remedy = f"Put a dseg.tsv in {self.root}. {_TABLE_REMEDY}"
             raise UserError(image, "no dseg.tsv says what its numbers mean", remedy)
-        if not (ids := self._ids(image)):
+        if not (ids := self.ids_of(image)):
             cause = "it names none of the 17 structures with its side"
             raise UserError(table, cause, _TABLE_REMEDY)
         return ids
 
-    def _ids(self, image: Path) -> dict[int, int]:
+    def ids_of(self, image: Path) -> dict[int, int]:
+        """As `structures`, but empty for an image of something else, such as tissue classes."""
         table = self.table_of(image)
         if table is None:
             return {}
@@ -134,7 +135,7 @@ class LabelDerivative:
     def _one_of(self, images: list[Path]) -> Path:
         """A map of tissue classes beside the structures' labels leaves no doubt."""
         if len(images) > 1:
-            images = [image for image in images if self._ids(image)] or images[:1]
+            images = [image for image in images if self.ids_of(image)] or images[:1]
         if len(images) > 1:
             cause = f"one scan has several label images: {', '.join(i.name for i in images)}"
             remedy = f"Choose with --derivative-entities, as in {self.name}=desc-aseg, or keep one."

@@ -39,9 +39,8 @@ _FAILURE_COLUMNS = [
 @dataclass(frozen=True)
 class RatedVolumes:
     volumes: pd.DataFrame
-    tables: dict[
-        str, pd.DataFrame
-    ]  # ratings_applied and, where scans were rated, failures_by_rating
+    # ratings_applied and, where scans were rated, failures_by_rating
+    tables: dict[str, pd.DataFrame]
     notes: tuple[str, ...]
 
 

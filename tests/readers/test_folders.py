@@ -205,6 +205,41 @@ def test_synthseg(tmp_path, files, corner):
     assert hippocampi(read(*(tmp_path / name for name in files)), "method") == expected
 
 
+SYNTHSEG_HEADER = "subject,total intracranial,left hippocampus\n"
+
+
+def test_a_synthseg_image_that_lacks_its_table_is_invalid(tmp_path):
+    write(tmp_path / "sub-01_ses-1_vol.csv", f"{SYNTHSEG_HEADER}T1w,1500000,4001\n")
+    for visit in (1, 2):
+        box(tmp_path / f"sub-01_ses-{visit}_synthseg.nii.gz")
+    assert set(hippocampi(read(tmp_path), "qc")) == {
+        ("sub-01", "ses-1", "pass"),
+        ("sub-01", "ses-2", "invalid"),
+    }
+
+
+def test_the_unit_of_one_input_is_not_that_of_the_next(tmp_path):
+    manual = write(tmp_path / "manual.csv", "ID,Lhippo\nP1,3.5\n")
+    write(tmp_path / "out/vol.csv", f"{SYNTHSEG_HEADER}P1,1500000,4001\nP2,1500000,4002\n")
+    box(tmp_path / "out/P1_all_fast_firstseg.nii.gz")
+    volumes = read(manual, tmp_path / "out", "--units", "mL", "auto")
+    assert sorted(hippocampi(volumes, "method").values()) == [1000, 3500, 4001, 4002]
+
+
+def test_firsts_own_figures_are_voxel_counts(tmp_path):
+    path = write(tmp_path / "sub-01.json", json.dumps({"Left-Hippocampus": [3000, 3600.5]}))
+    assert read(path, "--voxel-counts")["volume_mm3"].tolist() == [3600.5]
+
+
+def test_a_faulty_lookup_table_does_not_hide_its_scan(tmp_path):
+    write(tmp_path / "dseg.tsv", "index\tname\n17\tLeft Hippocampus\n")
+    for person in ("sub-01", "sub-02"):
+        box(tmp_path / person / f"anat/{person}_dseg.nii.gz")
+    write(tmp_path / "sub-02/anat/sub-02_dseg.tsv", "index\tname\n17\tL_Hipp\n17\tR_Hipp\n")
+    with pytest.raises(UserError, match=r"sub-02_dseg\.tsv: the index 17 has two meanings"):
+        read(tmp_path)
+
+
 def test_bids_label_images_follow_their_lookup_table(tmp_path):
     write(tmp_path / "manual/dseg.tsv", "index\tname\n3\tLeft Hippocampus\n17\tsulcus\n")
     box(tmp_path / "manual/sub-01/ses-1/anat/sub-01_ses-1_dseg.nii.gz", label=3)

@@ -4,6 +4,7 @@ import pytest
 
 from bids_scanrescan.study.errors import UserError
 from tests.readers.making import hippocampi, read, study, subjects, write
+from tests.stats.studies import quick
 
 SCANS = {f"sub-0{p}_ses-{v}": 4000 + 10 * p + v for p in (1, 2) for v in (1, 2)}
 
@@ -78,7 +79,7 @@ def test_groups_and_dates_from_other_files(tmp_path, fs):
     found = study(fs, "--metadata", people, write(tmp_path / "visits.csv", visits)).inputs
     assert facts(found.volumes, "group") == ["AD", "AD", "control", "control"]
     assert facts(found.volumes, "acq_time") == ["2020-01-01", "2020-01-08", "2020-01-02", "n/a"]
-    assert facts(found.volumes, "scanner") == ["A", "B", "A", "n/a"]
+    assert facts(found.volumes, "site") == ["A", "B", "A", "n/a"]
     assert found.participants["age"].tolist() == ["71", "64"]
 
 
@@ -91,7 +92,15 @@ def test_a_date_for_each_visit_in_one_row(tmp_path, fs):
 def test_one_model_at_two_sites_is_two_scanners(tmp_path):
     text = "id,visit,site,scanner,Lhippo\n1,1,A,Prisma,4000\n1,2,B,Prisma,4001\n1,3,B,Trio,4002\n"
     volumes = read(write(tmp_path / "t.csv", text))
-    assert volumes["scanner"].tolist() == ["A Prisma", "B Prisma", "Trio"]
+    scanners = quick(volumes).tables["scan_labels"]["scanner"]
+    assert scanners.tolist() == ["A Prisma", "B Prisma", "B Trio"]
+
+
+def test_ages_with_decimal_commas_are_numbers(tmp_path):
+    text = "id;age;Lhippo\n1;70,5;4000\n2;71;4001\n3;74,5;4002\n"
+    found = study(write(tmp_path / "t.csv", text)).inputs
+    table = quick(found.volumes, participants=found.participants).tables["demographics"]
+    assert table.query("variable == 'age'")["mean"].tolist() == [72]
 
 
 def test_the_dataset_above_the_derivatives_is_used(tmp_path, fs):
@@ -125,6 +134,8 @@ def test_metadata_that_does_not_fit(tmp_path, fs, text, message):
     [
         ("sub-01_ses-2\n", "pass fail pass pass"),
         ("# bad ones\nsub-01_ses-2 motion, ringing\n02_tp1\nsub-09\n", "pass fail fail pass"),
+        ("sub-01 ses-2\nsub-02,ses-1,motion\n", "pass fail fail pass"),
+        ("sub-01_ses-1 subject moved\nsub-02_ses-1 wrong file\n", "fail pass fail pass"),
         ("sub-02\r\n", "pass pass fail fail"),
         ("participant_id\nsub-02\n", "pass pass fail fail"),
         ("id,visit,qc\n01,1,pass\n01,2,invalid\n02,1,fail\n", "pass invalid fail pass"),
@@ -136,6 +147,18 @@ def test_metadata_that_does_not_fit(tmp_path, fs, text, message):
 def test_a_list_of_failures(tmp_path, fs, text, expected):
     volumes = read(fs, "--qc-failures", write(tmp_path / "failed.txt", text))
     assert facts(volumes, "qc") == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,visit,qc,reason\n01,1,pass,\n02,1,fail,motion, ringing\n", "row 3: it has more cells"),
+        ("id\tvisit\n01\t2\tmotion\n", "do not fit its header"),
+    ],
+)
+def test_a_broken_table_of_failures_is_not_taken_for_a_list(tmp_path, fs, text, message):
+    with pytest.raises(UserError, match=message):
+        read(fs, "--qc-failures", write(tmp_path / "failed.csv", text))
 
 
 def test_a_list_of_failures_that_matches_nothing(tmp_path, fs):

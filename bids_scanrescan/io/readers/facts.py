@@ -132,9 +132,7 @@ class Facts:
         taken = []
         for column in ("acq_time", "scanner"):
             keys = self.scans[SCAN_IDS].itertuples(index=False, name=None)
-            texts = [
-                (getattr(found[ids], column) if ids in found else 0) or MISSING for ids in keys
-            ]
+            texts = [getattr(found.get(ids), column, None) or MISSING for ids in keys]
             if set(texts) - {MISSING}:
                 new = pd.Series(texts, index=self.scans.index, dtype="str")
                 self.scans[column] = filled(self.scans[column], new)
@@ -152,15 +150,8 @@ class Facts:
             known = scans[column].mask(scans[column] == MISSING)
             if known.isna().any() and known.notna().any():
                 owners = [scans[x] for x in (SCAN_IDS[:1] if column == "group" else SCAN_IDS)]
-                scans[column] = known.fillna(known.groupby(owners).transform("first")).fillna(
-                    MISSING
-                )
-        # One model at two sites is two scanners.
-        sites = scans[scans["site"] != MISSING].groupby("scanner")["site"].nunique()
-        shared = scans["scanner"].isin(sites.index[sites > 1]) & (scans["scanner"] != MISSING)
-        shared &= scans["site"] != MISSING
-        named = scans["scanner"].mask(shared, scans["site"] + " " + scans["scanner"])
-        scans["scanner"] = filled(named, scans["site"])
+                elsewhere = known.groupby(owners).transform("first")
+                scans[column] = known.fillna(elsewhere).fillna(MISSING)
 
 
 def _is_by_person(rows: pd.DataFrame) -> bool:

@@ -1,5 +1,6 @@
 """A list of the scans that failed someone's quality control."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,17 @@ import pandas as pd
 
 from bids_scanrescan.io.readers.anatomy import identify
 from bids_scanrescan.io.readers.reading import ReadingOptions, some
-from bids_scanrescan.io.readers.roles import find_roles, read_role
+from bids_scanrescan.io.readers.roles import find_roles, read_role, role_headers
 from bids_scanrescan.io.readers.scan_keys import match_scans, row_scans
 from bids_scanrescan.io.sheets import read_lines, read_sheet
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.names import key
 from bids_scanrescan.study.structures import MISSING
+
+_HEADER_LINES = 5  # a title may stand above the header
+_GAP = r'[\s,;"]'
+# In `sub-01 ses-2 motion` the visit is part of the name.
+_ENTRY = rf'^"?(?P<name>[^\s,;"]+(?:{_GAP}+(?:ses-\w+|run-\d+))*)[\s,;#"]*(?P<reason>.*?){_GAP}*$'
 
 
 def mark_failures(
@@ -46,9 +53,8 @@ def mark_failures(
     for name in ("method", "family"):
         fits |= method == scan[name].str.lower().to_numpy()
     # `X.long.BASE` names the result from the template, and leaves the scan's others alone.
-    fits &= (listed["base"] == MISSING).to_numpy() | scan["stream"].isin(
-        ["long", "pair"]
-    ).to_numpy()
+    from_template = scan["stream"].isin(["long", "pair"]).to_numpy()
+    fits &= (listed["base"] == MISSING).to_numpy() | from_template
     cells = values[["scan", "structure", "hemisphere"]].assign(cell=np.arange(len(values)))
     hits = pairs[fits].merge(cells, on="scan")
     for own, wanted in (("structure", "part"), ("hemisphere", "side")):
@@ -72,15 +78,27 @@ def mark_failures(
 def _read(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, dict[str, str]]:
     """A table with a column of ids; or else a name on each line, and perhaps a reason after it."""
     lines = [line for line in read_lines(path) if line and not line.startswith("#")]
-    if path.suffix.lower().startswith(".xls") or any(map(str.isalpha, "".join(lines[:1]))):
-        try:
-            table = read_sheet(path)
-        except UserError:
-            table = pd.DataFrame()  # reasons in free text need not form a table
-        if "participant" in (roles := find_roles(table, options)):
+    # Reasons in free text need not form a table, but what has a header must.
+    has_header = any(_is_header(line, options) for line in lines[:_HEADER_LINES])
+    try:
+        table = read_sheet(path)
+    except UserError:
+        if has_header:
+            raise
+    else:
+        # In `sub-01 subject moved`, `subject` heads no column.
+        in_words = table.attrs["separator"] == " " and re.search(r"\d", table.columns[0])
+        if not in_words and "participant" in (roles := find_roles(table, options)):
             return table, roles
-    entries = pd.Series(lines, dtype="str").str.extract(
-        r"^\"?([^\s,;\"]+)[\s,;#\"]*(.*?)[\s,;\"]*$"
-    )
-    table = entries.dropna().set_axis(["name", "reason"], axis=1).replace("", MISSING)
+    if has_header:
+        remedy = "Head every column, and quote any cell that holds the separator."
+        raise UserError(path, "its rows do not fit its header", remedy)
+    table = pd.Series(lines, dtype="str").str.extract(_ENTRY).dropna().replace("", MISSING)
+    table["name"] = table["name"].str.replace(f"{_GAP}+", "_", regex=True)
     return table, {"participant": "name", "reason": "reason"}
+
+
+def _is_header(line: str, options: ReadingOptions) -> bool:
+    ids = set(map(key, role_headers("participant", options)))
+    cells = [*re.split("[,;|]", line), line.split()[0]]
+    return not re.search(r"\d", line) and any(key(cell) in ids for cell in cells)

@@ -185,4 +185,12 @@ def _synthseg(folder: Path, files: list[str], found: Found) -> list[Result]:
         alone = len(tables) == len(images) == 1
         image = next(iter(images.values())) if alone else by_scan.get(without_filler(path.stem))
         results.append(Result("synthseg", path.with_suffix(""), path, (image,) if image else ()))
-    return results
+    if not all(result.labels for result in results):
+        return results
+    # Every CSV has found its image, so a further scan's image has lost its CSV.
+    taken = {result.labels[0] for result in results}
+    return results + [
+        Result("synthseg", folder / stem, labels=(image,))
+        for stem, image in images.items()
+        if image not in taken and stem.lower().endswith("synthseg")
+    ]

@@ -49,6 +49,9 @@ def read_inputs(paths: Sequence[Path], options: ReadingOptions) -> list[Reading]
             continue
         elif found.results:
             own = _read_folder(found, path, str(given[place]), options)
+            if found.tables:
+                own += _read_tables(found.tables, path, labels[place], place, len(paths), options)
+            own = _usable(own, found, path)
         elif tables := found.tables or _tables_in(given[place]):
             own = _read_tables(tables, given[place], labels[place], place, len(paths), options)
         else:
@@ -61,7 +64,8 @@ def read_inputs(paths: Sequence[Path], options: ReadingOptions) -> list[Reading]
         results = [result for _, result in members]
         root = Path(os.path.commonpath([each.place.parent for each in results]))
         source = some((given[place] for place, _ in members), 2)
-        for reading in _read_folder(Found(results), root, source, options):
+        found = Found(results)
+        for reading in _usable(_read_folder(found, root, source, options), found, root):
             reading.input, reading.label = members[0][0], root.name
             readings.append(reading)
     if nothing and not single:
@@ -110,9 +114,11 @@ def _read_folder(found: Found, root: Path, source: str, options: ReadingOptions)
         if fast and result.contents and "stats/aseg.stats" not in result.contents:
             result.tool = "fastsurfer"
         by_tool[result.tool].append(result)
-    readings = [read_results(results, root, source, options) for results in by_tool.values()]
-    if found.tables:
-        readings += _read_tables(found.tables, root, root.name, 0, 1, options)
+    return [read_results(results, root, source, options) for results in by_tool.values()]
+
+
+def _usable(readings: list[Reading], found: Found, root: Path) -> list[Reading]:
+    """Those that hold volumes. The first of them reports what else went wrong in the folder."""
     problems = [error for reading in readings for error in reading.problems]
     usable = [reading for reading in readings if len(reading.values)]
     if not usable:

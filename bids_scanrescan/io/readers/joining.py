@@ -22,6 +22,7 @@ from bids_scanrescan.study.names import key
 from bids_scanrescan.study.structures import MISSING, STRUCTURES
 
 SUBCORTICAL = "subcortical"
+_DECIMAL_COMMA = r"^(-?\d+),(\d{1,2}|\d{4,})$"  # three digits could be thousands
 _LEADING = [*SCAN_IDS, "method", "structure", "hemisphere", "volume_mm3", "qc", "qc_reason"]
 
 
@@ -200,9 +201,9 @@ def _people(scans: pd.DataFrame, tables: Sequence[pd.DataFrame | None]) -> pd.Da
     if not given:
         return None
     people = scans.drop_duplicates("participant_id")[["participant_id", "group"]]
-    known = (
-        pd.concat(given).groupby("participant_id").first().drop(columns="group", errors="ignore")
-    )
+    known = pd.concat(given).groupby("participant_id").first()
+    known = known.drop(columns="group", errors="ignore")
+    known = known.replace(_DECIMAL_COMMA, r"\1.\2", regex=True)
     return people.join(known, on="participant_id").fillna(MISSING).reset_index(drop=True)
 
 

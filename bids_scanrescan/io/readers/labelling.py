@@ -10,7 +10,6 @@ from bids_scanrescan.io.readers.method_names import name_methods
 from bids_scanrescan.io.readers.patterns import match_pattern, propose_pattern
 from bids_scanrescan.io.readers.reading import (
     SCAN_IDS,
-    STREAMS,
     NeedsOptionError,
     Reading,
     ReadingOptions,
@@ -102,10 +101,8 @@ def _align(readings: Sequence[Reading], options: ReadingOptions) -> list[str]:
     for column in SCAN_IDS:
         streams = [
             list(labels.unique())
-            for reading in readings
-            for _, labels in reading.scans.groupby(reading.scans["stream"].isin(STREAMS[1:]))[
-                column
-            ]
+            for scans in (reading.scans for reading in readings)
+            for _, labels in scans[column].groupby(scans["stream"].isin(["long", "pair"]))
         ]
         everything = [label for labels in streams for label in labels]
         new = _first_spellings(everything, str.casefold)

@@ -26,6 +26,8 @@ from bids_scanrescan.study.structures import MISSING
 # The corner cell of asegstats2table and aparcstats2table names the measure.
 _FREESURFER_CORNER = re.compile(r"(?:measure[:.]|[lr]h\.[\w.]+\.)(\w+)", re.IGNORECASE)
 _SAMPLE_ROWS = 300
+_ROW_LABELS = {"structure", "hemisphere"}
+_SYNTHSEG_HEADERS = {"total intracranial", "left accumbens area", "brain-stem"}
 # Headers of a visit or a run that also stand over file names, clock times and the like.
 _SCAN_COUNTERS = ("scan", "scan_no", "scan_nr", "scan_number", "acquisition", "measurement")
 _TIME_COUNTERS = ("time", "testretest", "day", "week", "month", "year")
@@ -88,14 +90,9 @@ def lay_out(table: pd.DataFrame, about: str, options: ReadingOptions) -> Layout:
     roles |= _column_of_repeats(table, roles, measures, options)
     if corner:
         return Layout(table, roles, measures, "FreeSurfer table", "freesurfer")
-    if {"total intracranial", "left accumbens area", "brain-stem"} <= set(
-        map(str.lower, table.columns)
-    ):
+    if _SYNTHSEG_HEADERS.issubset(map(str.lower, table.columns)):
         return Layout(table, roles, measures, "SynthSeg table", "synthseg")
     return Layout(table, roles, measures, _describe(roles, measures, transposed))
-
-
-_ROW_LABELS = {"structure", "hemisphere"}
 
 
 def _describe(roles: dict[str, str], measures: dict[str, Measure], transposed: bool) -> str:

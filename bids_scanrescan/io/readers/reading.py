@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import pandas as pd
 
 from bids_scanrescan.io.dates import DateOrder
 from bids_scanrescan.io.group_inputs import GroupInputs
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.methods import Stream
 from bids_scanrescan.study.structures import MISSING
 
 AUTO = "auto"
 SCAN_IDS = ["participant_id", "session_id", "run"]
-STREAMS = ("cross", "long", "pair")
+STREAMS = get_args(Stream)
 FACTS = ["group", "acq_time", "scanner", "site"]
 SCAN_COLUMNS = [
     "name",  # as the input spells it

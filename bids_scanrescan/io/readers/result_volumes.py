@@ -12,7 +12,7 @@ import numpy as np
 from bids_scanrescan.io.label_derivative import LabelDerivative
 from bids_scanrescan.io.readers.folders import LABEL_IMAGES, SUBJECT_FILES, Result
 from bids_scanrescan.io.tool_volumes import ToolVolumes, read_tool_volumes
-from bids_scanrescan.study.errors import ScanError, UserError
+from bids_scanrescan.study.errors import ScanError
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 
@@ -59,7 +59,9 @@ class Choice:
 
 def read_result(result: Result, choice: Choice) -> ToolVolumes:
     found = read_tool_volumes(result.volumes) if result.volumes else None
-    if choice.count_voxels or (result.tool == "first" and not found):  # it only ever counts
+    # FIRST's own figures, where there are any, are counts of voxels.
+    must_count = found is None if result.tool == "first" else choice.count_voxels
+    if must_count:
         if not (found and found.voxel_counts and found.voxel_volume):
             found = _counted(result)
         size = found.voxel_volume or 0
@@ -107,7 +109,4 @@ def label_ids(image: Path) -> Mapping[int, int]:
     """From a BIDS label image's ids to FreeSurfer's; empty if it labels none of the structures."""
     if "_desc-aseg_" in image.name:  # sMRIPrep
         return _FREESURFER_IDS
-    try:
-        return LabelDerivative(LABEL_IMAGES, image.parents[:4][-1]).structures(image)
-    except UserError:
-        return {}
+    return LabelDerivative(LABEL_IMAGES, image.parents[:4][-1]).ids_of(image)

@@ -71,7 +71,7 @@ def role_named(text: str) -> str:
     raise UserError("--columns", f"{text!r} is no role", remedy)
 
 
-def _headers(role: str, options: ReadingOptions) -> list[str]:
+def role_headers(role: str, options: ReadingOptions) -> list[str]:
     stated = options.columns.get(role)
     return [] if stated == NO_COLUMN else [*filter(None, [stated]), *HEADERS[role].split()]
 
@@ -81,7 +81,7 @@ def find_roles(table: pd.DataFrame, options: ReadingOptions) -> dict[str, str]:
     roles: dict[str, str] = {}
     for role in sorted(HEADERS, key=lambda role: role not in options.columns):
         free = table.head(0).drop(columns=[*roles.values()])
-        if (header := find_column(free, *_headers(role, options))) is not None:
+        if (header := find_column(free, *role_headers(role, options))) is not None:
             roles[role] = header
     # A column `Measurement` of 1 and 2 counts scans, and names no measure.
     if "measure" in roles and table[roles["measure"]].head(1).str.isdecimal().any():
@@ -94,7 +94,7 @@ def roles_by_visit(table: pd.DataFrame, options: ReadingOptions) -> dict[str, di
     cuts = cut_visits(table.columns)
     found: dict[str, dict[str, str]] = {}
     for role in _BY_VISIT:
-        names = set(map(key, _headers(role, options)))
+        names = set(map(key, role_headers(role, options)))
         headers = {}
         for header, cut in cuts.items():
             numbered = re.fullmatch(r"(.*\D)(\d\d?)", key(header))
