@@ -12,7 +12,11 @@ from bids_scanrescan.reports.wording import SPANS, Row, counted, listed, number,
 
 # What each tool is, what to cite for it, and what to cite for its within-person template.
 TOOLS = {
-    "builtin": ("deformable registration of the Harvard-Oxford atlas", "makris2006", None),
+    "builtin": (
+        "deformable registration of the Harvard-Oxford atlas on the ICBM 2009c template",
+        "frazier2005 makris2006 fonov2011",
+        None,
+    ),
     "first": ("FSL FIRST", "patenaude2011", None),
     "freesurfer": ("FreeSurfer", "fischl2002", "reuter2012"),
     "fastsurfer": ("FastSurfer", "henschel2020", "reuter2012"),
@@ -77,13 +81,13 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
 
 def _method(recipe: Row, cited: Cited) -> str:
     method, tool = recipe["method"], recipe["tool"]
-    name, paper, template_paper = TOOLS[tool]
+    name, papers, template_paper = TOOLS[tool]
     release, options = recipe["version"], recipe["options"]
     if release and tool != "builtin":
         name += f" {release}"
     details = [f"revision {release}" if release and tool == "builtin" else "", options]
     label = f"{method} ({'; '.join(filter(None, details))})" if any(details) else method
-    text = f"Method {label} used {name} {cited.cite(paper)}"
+    text = f"Method {label} used {name} {cited.cite(*papers.split())}"
     if stream := TEMPLATES.get(method.rpartition("-")[2]):
         text += f", {stream}" + (f" {cited.cite(template_paper)}" if template_paper else "")
     return f"{text}."
