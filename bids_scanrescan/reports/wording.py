@@ -1,7 +1,7 @@
 """Numbers, names and times as the group page words them."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -65,10 +65,10 @@ def interval(row: Row, name: str, decimals: int | None = None) -> str:
     return f"({number(low, decimals)} to {'no limit' if absent(high) else number(high, decimals)})"
 
 
-def estimate(row: Row, name: str, decimals: int | None = None, unit: str = "") -> str:
+def estimate(row: Row, name: str, decimals: int | None = None) -> str:
     if absent(row[name]):
         return MISSING
-    return f"{number(row[name], decimals)}{unit} {interval(row, name, decimals)}".strip()
+    return f"{number(row[name], decimals)} {interval(row, name, decimals)}".strip()
 
 
 def grade(row: Row) -> str:
@@ -133,6 +133,12 @@ def structure_title(structure: str, hemisphere: str = MISSING) -> str:
 
 def group_name(group: Any) -> str:
     return "people with no group" if absent(group) else f"group {group}"
+
+
+def group_titles(groups: Collection[str]) -> dict[str, str]:
+    """A heading for each group of a table or a figure."""
+    ungrouped = "No group" if len(groups) > 1 else "Everyone"
+    return {group: words(group) or ungrouped for group in groups}
 
 
 def scan_name(session_id: Any, run: Any) -> str:

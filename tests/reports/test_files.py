@@ -4,6 +4,7 @@ import json
 import re
 
 import pandas as pd
+import pytest
 
 from bids_scanrescan.reports.citations import Cited, library
 from tests.reports.studies import group_page, sensitivity_table, simulated_volumes
@@ -45,6 +46,16 @@ def test_a_blind_method_is_not_called_better(tmp_path):
     assert "steady is more repeatable than noisy; noisy is better" in text
     assert "98.0 <small>(88.2 to 108)</small>" in text
     assert (tmp_path / "group/figures/sensitivity_4.svg").is_file()
+
+
+@pytest.mark.parametrize(
+    ("groups", "header"), [(["n/a"], "Everyone"), (["patient", "n/a"], "No group")]
+)
+def test_people_without_a_group_are_not_called_n_a(tmp_path, groups, header):
+    text = group_page(tmp_path, small(groups=groups), days=365).read_text()
+    assert f">{header}</th>" in text
+    assert ">n/a</th>" not in text
+    assert f">{header}<" in (tmp_path / "group/figures/change-by-group_hippocampus.svg").read_text()
 
 
 def test_the_methods_text_has_what_was_used_and_nothing_else(tmp_path):

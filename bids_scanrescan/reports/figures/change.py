@@ -19,6 +19,7 @@ from bids_scanrescan.reports.wording import (
     UNITS,
     Row,
     capital,
+    group_titles,
     number,
     structure_name,
     structure_title,
@@ -68,10 +69,11 @@ def _boxes(
     groups = list(styles)[:MOST_BOXES]
     places = {group: place for place, group in enumerate(groups)}
     y = linear_axis("Change, %", floats(points, "change_pct"), [0])
-    width = min(max(220, (14 + 6 * max(map(len, groups))) * len(groups)), 800)
+    titles = list(group_titles(groups).values())
+    width = min(max(220, (14 + 6 * max(map(len, titles))) * len(groups)), 800)
     panels, thinned = [], False
     for method, part in parts(boxes, "method"):
-        panel = Panel(method, category_axis(groups), y, width, method=method)
+        panel = Panel(method, category_axis(titles), y, width, method=method)
         panel.level(0, Style(GREY))
         medians = {}
         for row in rows(part):
@@ -185,7 +187,8 @@ def _bland_altman(
             for sign in (-1, 1):
                 panel.level(sign * limit(method, failed, "model_loa"), MODEL_LIMITS[failed])
         panels.append(panel)
-    legend = (styles if 1 < len(styles) <= MOST_GROUPS_NAMED else {}) | layout.failure_legend(frame)
+    named = {title: styles[group] for group, title in group_titles(styles).items()}
+    legend = (named if 1 < len(named) <= MOST_GROUPS_NAMED else {}) | layout.failure_legend(frame)
     legend |= {f"model's limits, failures {failed}": MODEL_LIMITS[failed] for failed in rules}
     legend["model-free limits, failures excluded"] = Style(shape="band")
     return Figure(

@@ -18,7 +18,13 @@ from bids_scanrescan.reports.blocks import (
     present,
 )
 from bids_scanrescan.reports.results import Results, distinct, parts, rows, where
-from bids_scanrescan.reports.sections.overview import NEEDED, overview
+from bids_scanrescan.reports.sections.overview import (
+    NEEDED,
+    detectable_cell,
+    needed_cell,
+    overview,
+    reliability_cell,
+)
 from bids_scanrescan.reports.sections.verdicts import verdict_lines
 from bids_scanrescan.reports.tables import Cell, Column, make_table, owners
 from bids_scanrescan.reports.wording import (
@@ -29,7 +35,6 @@ from bids_scanrescan.reports.wording import (
     absent,
     counted,
     estimate,
-    interval,
     number,
     sentence,
     words,
@@ -148,22 +153,18 @@ def _columns(shared: list[str]) -> list[Column]:
 
 
 def _reliability(row: Row) -> str | Cell:
-    if absent(row["icc_a1"]):
-        return MISSING
-    return Cell(wording.capital(wording.grade(row)), f"ICC {estimate(row, 'icc_a1', 3)}")
+    return MISSING if absent(row["icc_a1"]) else reliability_cell(row)
 
 
 def _detectable(row: Row) -> str | Cell:
     if absent(row["sdc_pct"]):
         return MISSING
-    volume = f"or {number(row['sdc_mm3'])} mm³"
-    return Cell(f"Over {number(row['sdc_pct'])}%", f"{interval(row, 'sdc_pct')} {volume}")
+    cell = detectable_cell(row)
+    return replace(cell, aside=f"{cell.aside} or {number(row['sdc_mm3'])} mm³")
 
 
 def _needed(row: Row) -> str | Cell:
-    if absent(row[NEEDED]):
-        return MISSING
-    return Cell(f"At least {number(row[NEEDED], 0)}", interval(row, NEEDED, 0))
+    return MISSING if absent(row[NEEDED]) else needed_cell(row)
 
 
 def _measured_in(row: Row) -> Cell:

@@ -25,7 +25,7 @@ from bids_scanrescan.reports.tables import (
     widened,
     within,
 )
-from bids_scanrescan.reports.wording import ALL, Row, absent
+from bids_scanrescan.reports.wording import Row, absent
 
 MOST_GROUPS = 12
 FAILED = text("failed", "Failures")
@@ -165,9 +165,9 @@ def _by_group(results: Results) -> list[Block | None]:
         if frame.empty:
             return None
         groups = distinct(frame, "group")
-        names = {ALL: "Everyone"}
+        titles = wording.group_titles(groups)
         columns = [*dict.fromkeys(keys.values())]
-        columns += [within(group, names.get(group, group), cell) for group in groups[:MOST_GROUPS]]
+        columns += [within(group, titles[group], cell) for group in groups[:MOST_GROUPS]]
         if len(groups) > MOST_GROUPS:
             caption += f" The first {MOST_GROUPS} of {len(groups)} groups are shown."
         wide = results.ordered(widened(frame, list(keys), "group"))

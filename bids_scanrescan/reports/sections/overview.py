@@ -1,6 +1,7 @@
 """The four questions, answered over all structures."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -14,6 +15,18 @@ from bids_scanrescan.reports.wording import ALL, Row, estimate, interval, number
 NEEDED = "n_for_1pct"
 
 
+def reliability_cell(row: Row) -> Cell:
+    return Cell(wording.capital(wording.grade(row)), f"ICC {estimate(row, 'icc_a1', 3)}")
+
+
+def detectable_cell(row: Row) -> Cell:
+    return Cell(f"Over {number(row['sdc_pct'])}%", interval(row, "sdc_pct"))
+
+
+def needed_cell(row: Row) -> Cell:
+    return Cell(f"At least {number(row[NEEDED], 0)}", interval(row, NEEDED, 0))
+
+
 def overview(results: Results) -> Overview:
     return Overview(
         [
@@ -22,17 +35,14 @@ def overview(results: Results) -> Overview:
                 "How reliable are the volumes?",
                 "An ICC of 1 is perfect agreement between a scan and its rescan.",
                 "icc_a1",
-                lambda row: (
-                    wording.capital(wording.grade(row)),
-                    f"ICC {estimate(row, 'icc_a1', 3)}",
-                ),
+                reliability_cell,
             ),
             _best_and_worst(
                 results,
                 "What change can be detected in one person?",
                 "A smaller change cannot be told from the difference between rescans.",
                 "sdc_pct",
-                lambda row: (f"Over {number(row['sdc_pct'])}%", interval(row, "sdc_pct")),
+                detectable_cell,
             ),
             Question(
                 "Which method is more repeatable?",
@@ -45,7 +55,7 @@ def overview(results: Results) -> Overview:
                 "How many people are needed?",
                 "To find a mean change of 1% with 80% power, if all change alike.",
                 NEEDED,
-                lambda row: (f"At least {number(row[NEEDED], 0)}", interval(row, NEEDED, 0)),
+                needed_cell,
             ),
         ]
     )
@@ -65,7 +75,7 @@ def _best_and_worst(
     question: str,
     explanation: str,
     name: str,
-    word: Callable[[Row], tuple[str, str]],
+    answer: Callable[[Row], Cell],
 ) -> Question:
     """For each method and group, the two structures at the ends of one figure's range."""
     known = results.headline.dropna(subset=name)
@@ -80,8 +90,7 @@ def _best_and_worst(
     def cell(row: Row | None) -> str | Cell:
         if row is None:
             return ""
-        answer, detail = word(row)
-        return Cell(answer, detail, below=f"{wording.structure_name(row)}, n = {row['n']:,}")
+        return replace(answer(row), below=f"{wording.structure_name(row)}, n = {row['n']:,}")
 
     columns = [
         *(METHOD, GROUP),

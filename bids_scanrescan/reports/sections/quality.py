@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from bids_scanrescan.io.participant_tables import SCAN_KEYS
 from bids_scanrescan.reports import tables, wording
 from bids_scanrescan.reports.blocks import Block, Section, Text, present, under
 from bids_scanrescan.reports.figures.image_quality import image_quality
@@ -27,7 +28,6 @@ from bids_scanrescan.study.structures import MISSING
 
 LISTING_BYTES = {"volumes": 5_000_000, "left_out": 2_000_000}
 OTHER_LISTING_BYTES = 500_000
-SCAN_KEYS = ["participant_id", "session_id", "run"]
 SCAN = Column("Scan", lambda row: scan_name(row["session_id"], row["run"]))
 REASON = text("reason", "Reason")
 FAILURE_COLUMNS = (
