@@ -22,10 +22,10 @@ def poisson(labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
     return deformation_for(labels, dict.fromkeys(chosen, -loss_pct))
 
 
-def scaling(labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
+def scaling(labels: Image, chosen: list[int], loss_pct: float, along=(1, 1, 1)) -> Deformation:
     """Each structure is scaled about its centre, and the tissue around it stretches.
 
-    It shares nothing with the method's modes. Where structures meet, their fields are averaged.
+    `along` picks the world's axes. Where structures meet, their fields are averaged.
     """
     box = crop(labels, bounding_box(np.isin(labels.data, chosen), 14))
     voxels = np.indices(box.data.shape, np.float32)
@@ -41,9 +41,15 @@ def scaling(labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
         field[:, *near] += share * (voxels[:, *near] - centre)
         total[near] += share
         reach[near] = np.maximum(reach[near], fade)
-    field *= reach / (total + 1e-12) * ((1 - loss_pct / 100) ** (-1 / 3) - 1)
+    field *= reach / (total + 1e-12) * ((1 - loss_pct / 100) ** (-1 / sum(along)) - 1)
     field = ndimage.gaussian_filter(field, (0, 1, 1, 1))
-    return Deformation(np.tensordot(box.affine[:3, :3], field, 1).astype(np.float32), box.affine)
+    offsets = np.tensordot(np.diag(along) @ box.affine[:3, :3], field, 1)
+    return Deformation(offsets.astype(np.float32), box.affine)
+
+
+def flattening(labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
+    """Only the height shrinks. The method has no such mode, and no setting was chosen by it."""
+    return scaling(labels, chosen, loss_pct, along=(0, 0, 1))
 
 
 # Name: the deformation, whose outline it follows, and the structures of each of its two runs.
@@ -52,4 +58,5 @@ KINDS = {
     "Poisson, manual labels": (poisson, "manual", (LEFT, RIGHT)),
     "scaling, apart": (scaling, "manual", (ONE_HALF, OTHER_HALF)),
     "scaling, one side": (scaling, "manual", (LEFT, RIGHT)),
+    "flattening, apart": (flattening, "manual", (ONE_HALF, OTHER_HALF)),
 }

@@ -1,13 +1,8 @@
 """How each of a person's scans is displaced from their mean.
 
-A field stiff enough to ignore noise cannot let one small structure shrink while its neighbours
-stay. So each structure has two modes of its own that stiffness does not penalise: an even loss
-that draws its surroundings in, and a retreat of its boundary alone.
-
 Displacements are cosine terms, one set for each scan, and they sum to zero.
 """
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
@@ -16,10 +11,8 @@ from bids_scanrescan.builtin.difference import Reference
 from bids_scanrescan.builtin.fields import (
     cell_centres,
     cells,
-    damping,
     expand,
     extended,
-    gradient_terms,
     pool,
     project,
     smooth,
@@ -27,15 +20,14 @@ from bids_scanrescan.builtin.fields import (
 )
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, trilinear
 from bids_scanrescan.builtin.labelling import Labelling, region_box
+from bids_scanrescan.builtin.modes import affine_modes, growth, own_modes
 from bids_scanrescan.builtin.newton import Prior, solve
 from bids_scanrescan.builtin.region import SHAPE, View, region_voxels
 from bids_scanrescan.study.image import Image
 
 _ROUGH_GRID, _ROUGH_TERMS, _TERMS = cells(2), cells(5), cells(2.67)
-_ROUGH_STIFFNESS, _STIFFNESS = 300.0, 700.0
-# Plausible sizes of the modes, as shares of a volume or a length.
-_EVEN, _BOUNDARY, _AFFINE = 0.03, 0.003, 0.02
-_EVEN_MM, _BOUNDARY_MM = 1.0, 2.5
+_ROUGH_STIFFNESS, _STIFFNESS = 300.0, 200.0
+_NEAR_MM = 2.5  # further off, vessels and cortex add more error than evidence
 _SETTLED = 0.001  # the last step moved no volume by more than this share
 _ROUGH_STEPS, _MOST_STEPS, _SOLVER_STEPS = 4, 8, 16
 
@@ -45,7 +37,7 @@ def rough_displacements(images: Iterable[Floats], masks: Sequence[Mask]) -> Floa
     coarse = [pool(blur(image, 1.0), _ROUGH_GRID) for image in images]
     centres = cell_centres(_ROUGH_GRID)
     masks = [pool(mask.astype(np.float32), _ROUGH_GRID) > 0.9 for mask in masks]
-    prior = Prior(_bending(_ROUGH_TERMS, _ROUGH_STIFFNESS), np.array(_affine_modes(_ROUGH_TERMS)))
+    prior = Prior(_bending(_ROUGH_TERMS, _ROUGH_STIFFNESS), np.array(affine_modes(_ROUGH_TERMS)))
     step = _stepper(prior, masks)
     terms = np.zeros((len(masks), 3, *_ROUGH_TERMS), np.float32)
     for _ in range(_ROUGH_STEPS):
@@ -58,19 +50,18 @@ def displacements(
     views: Sequence[View], start: Floats, labelling: Labelling, masks: Sequence[Mask]
 ) -> Floats:
     shapes = [project(_whole(part), cells(2)) for part in labelling.structures.values()]
-    # Times a displacement's terms, each row gives one structure's relative change of volume.
-    growth = np.array([-gradient_terms(s, _TERMS).ravel() / _total(s) for s in shapes])
-    modes = [*itertools.chain(*map(_own_modes, shapes, growth)), *_affine_modes(_TERMS)]
+    changes = np.array([growth(shape, _TERMS) for shape in shapes])
+    modes = [mode for shape in shapes for mode in own_modes(shape, _TERMS)] + affine_modes(_TERMS)
     prior = Prior(_bending(_TERMS, _STIFFNESS), np.array(modes))
     del modes
-    near = (smooth(expand(np.sum(shapes, axis=0)), 4.0) > 0.01) & labelling.brain
+    near = (smooth(expand(np.sum(shapes, axis=0)), _NEAR_MM) > 0.05) & labelling.brain
     points = np.flatnonzero(blur(near.astype(np.float32), 0.7))  # and the neighbours of its edge
     step = _stepper(prior, [mask & near for mask in masks])
     terms = extended(start, _TERMS)
     for _ in range(_MOST_STEPS):
         moves = step([_seen(v, own, points) for v, own in zip(views, terms, strict=True)], terms)
         terms += moves
-        if np.abs(moves.reshape(len(moves), -1) @ growth.T).max() < _SETTLED:
+        if np.abs(moves.reshape(len(moves), -1) @ changes.T).max() < _SETTLED:
             break
     return terms
 
@@ -119,20 +110,6 @@ def _bending(count: tuple[int, ...], stiffness: float) -> Floats:
     return np.asarray(stiffness * (frequency**2 + 1e-4 * frequency + 1e-7))
 
 
-def _affine_modes(count: tuple[int, ...]) -> list[Floats]:
-    ramps = project(cell_centres(cells(2)), count)
-    ramps[:, 0, 0, 0] = 0
-    directions = np.eye(3, dtype=np.float32)[:, :, None, None, None]
-    return [_AFFINE * direction * ramp for direction in directions for ramp in ramps]
-
-
-def _own_modes(shape: Floats, growth: Floats) -> Iterable[Floats]:
-    even = shape * damping(shape.shape, _EVEN_MM) / (squared_frequency(shape.shape) + 1e-6)
-    for potential, size in ((even, _EVEN), (shape * damping(shape.shape, _BOUNDARY_MM), _BOUNDARY)):
-        mode = gradient_terms(potential, _TERMS)
-        yield mode * np.float32(size / (abs(growth @ mode.ravel()) + 1e-12))
-
-
 def _sharpened(probability: Floats) -> Floats:
     """A soft edge would count the neighbours' change, and so less of the structure's own."""
     return np.asarray(np.clip(3 * probability - 1, 0, 1))
@@ -142,8 +119,3 @@ def _whole(part: Image) -> Floats:
     whole = np.zeros(SHAPE, np.float32)
     whole[region_box(part)] = _sharpened(part.data)
     return whole
-
-
-def _total(terms: Floats) -> float:
-    """A field's sum over the region, from its constant term; at least one voxel."""
-    return max(float(terms[0, 0, 0] * np.sqrt(np.prod(SHAPE))), 1.0)

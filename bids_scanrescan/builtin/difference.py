@@ -1,6 +1,7 @@
 """What the difference between a scan and the person's mean says about its displacement."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from bids_scanrescan.builtin.newton import Curvature
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
 _LEAST_NOISE = 0.001  # of white matter's intensity
+_CONTRAST_KNOTS = (0.3, 0.5, 0.7, 0.9)  # where one scan's intensities may bend against another's
 _OUTLIER = 2.0  # a difference of this many local deviations has half the weight
 # Noise in the mean makes its edges look stronger than they are, and the steps too short.
 # This share of that is taken back; all of it could leave a negative curvature.
@@ -37,6 +39,15 @@ def mean_of(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
     return np.asarray(total / shares)
 
 
+def _looks(image: Floats) -> Iterator[Floats]:
+    """Changes of contrast, and of sharpness along each axis, which are no change of shape."""
+    yield np.ones_like(image)
+    for knot in _CONTRAST_KNOTS:
+        yield np.maximum(image, np.float32(knot))
+    for axis, reach in itertools.product(range(3), (1, 2)):
+        yield np.roll(image, reach, axis) + np.roll(image, -reach, axis) - 2 * image
+
+
 class Reference:
     """The mean of a person's scans, on a grid that spans the region.
 
@@ -51,15 +62,9 @@ class Reference:
         self._sides = cell_sides(mean.shape)
         self._weighted = self._shared * mean
         self._share = mean / (blur(self._weighted * mean, _SHADING) + 1e-3)
-        slopes = gradient(mean)
-        self._slopes = np.stack([self._unshaded(slope) for slope in slopes]) / self._sides
-        # A change of contrast, or of sharpness along an axis, is no change of shape.
-        sharpness = [np.gradient(slopes[axis], axis=axis) for axis in range(3)]
-        contrast = [np.ones_like(mean), np.minimum(mean, 1.2) ** 2]
+        self._slopes = np.stack([self._unshaded(slope) for slope in gradient(mean)]) / self._sides
         self._points = np.flatnonzero(self._shared)
-        self._nuisance = np.stack(
-            [self._unshaded(z).take(self._points) for z in contrast + sharpness]
-        )
+        self._nuisance = np.stack([self._unshaded(z).take(self._points) for z in _looks(mean)])
 
     def evidence(self, image: Floats, mask: Mask, count: Shape) -> Evidence:
         usable = (mask & self._shared).astype(np.float32)

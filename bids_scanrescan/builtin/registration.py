@@ -37,6 +37,7 @@ _TEMPLATE_BLUR = 0.3  # an average of many brains is this much smoother than one
 _BENDING_MM = 2.0
 _DAMPING = 0.02
 _SOLVER_STEPS = 12
+_SHADING_ROUNDS = 3
 _QUANTILES = (0.5, 2, 6, 15, 30, 50, 70, 85, 95, 99.5)
 
 
@@ -49,12 +50,11 @@ class Fit:
 
 def register(image: Floats, template: Floats) -> Fit:
     """Both have white matter near 1, and the template is 0 outside its brain."""
-    image = np.clip(image, 0, _BRIGHTEST)
     brain = blur((template > 0).astype(np.float32), 1.0)
     terms = np.zeros((3, 1, 1, 1), np.float32)
     for level in LEVELS:
         shape, count = cells(level.spacing), cells(level.detail)
-        fixed = pool(blur(image, 0.4 * level.spacing), shape)
+        fixed = _coarse(image, level)
         model = blur(np.maximum(template, FLUID), 0.5 * level.spacing - _TEMPLATE_BLUR)
         channels = np.stack([model, brain, *gradient(model)])
         frequency = squared_frequency(count)
@@ -67,9 +67,27 @@ def register(image: Floats, template: Floats) -> Fit:
             matched = np.interp(fixed, *contrast).astype(np.float32)
             gain = _gain(matched, moving, mask, level.window)
             terms += _step(terms, penalty, matched - gain * moving, slopes, mask)
-    intensities = np.interp(image, *contrast) / expand(project(gain, cells(level.window)))
-    within = expand(project(mask, cells(3))) > 0.1
+        if level != LEVELS[-1]:
+            for _ in range(_SHADING_ROUNDS):
+                image = image / _shading(_coarse(image, level), moving, mask, level.window)
+    intensities = np.interp(image, *contrast) / _at_voxels(gain, level.window)
+    within = _at_voxels(mask, 3) > 0.1
     return Fit(region_voxels() + expand(terms), intensities.astype(np.float32), within)
+
+
+def _coarse(image: Floats, level: Level) -> Floats:
+    return pool(blur(np.clip(image, FLUID, _BRIGHTEST), 0.4 * level.spacing), cells(level.spacing))
+
+
+def _shading(fixed: Floats, moving: Floats, mask: Floats, window: float) -> Floats:
+    """Shading multiplies the scan's own intensities, and upsets their ranks until it is gone."""
+    own, templates = _matching_levels(fixed, moving, mask)
+    expected = np.interp(moving, templates, own).astype(np.float32)
+    return _at_voxels(_gain(fixed, expected, mask, window), window)
+
+
+def _at_voxels(values: Floats, detail: float) -> Floats:
+    return expand(project(values, cells(detail)))
 
 
 def _matching_levels(fixed: Floats, moving: Floats, mask: Floats) -> tuple[Floats, Floats]:

@@ -36,7 +36,7 @@ def test_the_atlas_has_every_structure_on_its_side_and_a_notice():
 def test_the_oldest_person_with_the_largest_ventricles_matches_the_manual_labels(oasis):
     found = segment(read_scan(scan_path(oasis, "0113", 1)))
     manual = manual_labels(oasis, "0113", 1)
-    assert mean_dice(found.labels, manual) > 80
+    assert mean_dice(found.labels, manual) > 82
     assert found.volumes[4] == pytest.approx(np.sum(manual.data == 4), rel=0.15)
 
 
@@ -45,6 +45,14 @@ def test_a_defaced_head_matches_freesurfer(shared_data, voxel_mm, least):
     folder = shared_data / "heads/aomic-freesurfer/sub-0002/mri"
     found = segment(shrink(read_scan(folder / "orig.mgz"), voxel_mm))
     assert mean_dice(found.labels, read_labels(folder / "aseg.mgz")) > least
+
+
+def test_strong_shading_hardly_moves_the_volumes(rescans):
+    (image, _), (placement, _) = rescans
+    x, _, z = np.ix_(*(np.linspace(-1, 1, size, dtype=np.float32) for size in image.data.shape))
+    shaded = Image(image.data * np.exp(0.2 * x + 0.3 * z), image.affine)
+    plain, found = (list(segment_alone(e, placement).volumes.values()) for e in (image, shaded))
+    assert np.abs(np.divide(found, plain) - 1).mean() < 0.006
 
 
 def test_storage_order_units_and_an_oblique_header_change_nothing(rescans):

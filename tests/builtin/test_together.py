@@ -28,7 +28,7 @@ def pair(rescans):
 def test_a_real_rescan_agrees_and_is_labelled_on_each_scans_grid(pair, oasis):
     assert change(*pair).abs().mean() < 0.9
     for visit, found in enumerate(pair, start=1):
-        assert np.mean(list(dice(found.labels, manual_labels(oasis, "0379", visit)).values())) > 80
+        assert np.mean(list(dice(found.labels, manual_labels(oasis, "0379", visit)).values())) > 82
 
 
 def test_the_order_of_the_scans_does_not_matter(pair, rescans):
@@ -52,7 +52,7 @@ def test_shading_contrast_and_blur_are_no_change(rescans):
     shading = np.linspace(0.8, 1.25, image.data.shape[2], dtype=np.float32)
     other = ndimage.gaussian_filter(image.data, 0.45) ** 1.2 * shading * (image.data > 0)
     found = segment_together([image, Image(other, image.affine)], [placement] * 2)[0]
-    assert change(*found).abs().mean() < 0.3
+    assert change(*found).abs().mean() < 0.1
 
 
 def test_a_scan_without_its_brainstem_hides_no_change_between_the_others(pair, rescans):
