@@ -6,14 +6,7 @@ import numpy as np
 from nibabel.affines import from_matvec
 from scipy.spatial.transform import Rotation
 
-from bids_scanrescan.builtin.grids import (
-    Floats,
-    blur,
-    canonical,
-    sample,
-    shrink,
-    with_gradient,
-)
+from bids_scanrescan.builtin.grids import Floats, blur, canonical, coarsened, sample, with_gradient
 from bids_scanrescan.builtin.placement import BRAIN_CENTRE, brain_points, rigid_part
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.records import Placement
@@ -37,7 +30,7 @@ def align(images: Sequence[Image], placements: Sequence[Placement]) -> list[Affi
 
 def _detail(image: Image) -> Image:
     """The image over its own blur, which takes out gain and shading, with its gradient."""
-    small = shrink(canonical(image), 2.0, 1.6)
+    small = coarsened(canonical(image), 2.0, 1.6)
     data = np.maximum(small.data, 0)
     floor = 0.1 * data[data >= data.mean()].mean() + 1e-12
     return with_gradient(Image((data + floor) / (blur(data, 3.0) + floor), small.affine))

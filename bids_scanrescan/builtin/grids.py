@@ -47,7 +47,7 @@ def blur(data: Floats, sigma: ArrayLike) -> Floats:
     return separable(data, list(map(gaussian_weights, data.shape[-3:], sigmas)))
 
 
-def shrink(image: Image, spacing: float, sigma: float) -> Image:
+def coarsened(image: Image, spacing: float, sigma: float) -> Image:
     """Smooth by `sigma` mm and keep a sample every `spacing` mm along the image's own axes."""
     matrices, steps, starts = [], spacing / image.voxel_size, []
     for size, step, side in zip(image.data.shape, steps, image.voxel_size, strict=True):
@@ -104,17 +104,13 @@ def trilinear(data: Floats, voxels: Floats) -> Floats:
     return values.reshape(*lead, *voxels.shape[1:])
 
 
-def inside(shape: Sequence[int], voxels: Floats) -> Mask:
-    """Which voxel coordinates fall in the field of view."""
-    x, y, z = (np.abs(v - (n - 1) / 2) <= n / 2 for v, n in zip(voxels, shape, strict=True))
-    return np.asarray(x & y & z)
-
-
 def sample(image: Image, points: Floats, to_world: Affine | None = None) -> Floats:
     """Trilinear values at points, which `to_world` takes to the image's world; 0 beyond it."""
     to_voxels = np.linalg.inv(image.affine)
     voxels = transformed(to_voxels if to_world is None else to_voxels @ to_world, points)
-    return np.asarray(trilinear(image.data, voxels) * inside(image.data.shape[-3:], voxels))
+    return np.asarray(
+        trilinear(image.data, voxels) * geometry.inside(voxels, image.data.shape[-3:])
+    )
 
 
 def gradient(data: Floats) -> Floats:

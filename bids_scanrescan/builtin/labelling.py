@@ -13,21 +13,20 @@ from bids_scanrescan.builtin.grids import (
     Mask,
     blur,
     grid_points,
-    inside,
     sample,
     transformed,
     trilinear,
 )
 from bids_scanrescan.builtin.region import SHAPE, in_region
 from bids_scanrescan.builtin.registration import FLUID, register
-from bids_scanrescan.imaging.geometry import Box, bounding_box, box_around, corners, crop
+from bids_scanrescan.imaging.geometry import Box, bounding_box, box_around, corners, crop, inside
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.structures import BY_LABEL
 
-_DOUBT_MM = 0.85  # about where a registered boundary lies
-_SPREAD = 0.11  # of intensity within a tissue, where white matter is 1
+_DOUBT_MM = 0.9  # about where a registered boundary lies
+_SPREAD = 0.07  # of intensity within a tissue, where white matter is 1
 _SURROUNDINGS_MM = 1.5
-_DARKEST_TISSUE = 0.48
+_DARKEST_TISSUE = 0.5
 _STRIDE = 4
 
 
@@ -50,7 +49,7 @@ def label(image: Floats) -> Labelling:
     sparse = fit.places[:, ::_STRIDE, ::_STRIDE, ::_STRIDE]
     for name, odds in _log_odds().items():
         to_part = np.linalg.inv(odds.affine)
-        near = bounding_box(inside(odds.data.shape[1:], transformed(to_part, sparse)))
+        near = bounding_box(inside(transformed(to_part, sparse), odds.data.shape[1:]))
         box = tuple(slice(_STRIDE * side.start, _STRIDE * side.stop) for side in near)
         constant, slope = trilinear(odds.data, transformed(to_part, fit.places[:, *box]))
         intensity = fit.intensities[box]

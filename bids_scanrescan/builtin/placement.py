@@ -13,15 +13,14 @@ from bids_scanrescan.builtin.atlas import template
 from bids_scanrescan.builtin.grids import (
     Floats,
     canonical,
+    coarsened,
     grid_points,
-    inside,
     sample,
-    shrink,
     transformed,
     trilinear,
     with_gradient,
 )
-from bids_scanrescan.imaging.geometry import corners, nearest_rigid
+from bids_scanrescan.imaging.geometry import corners, inside, nearest_rigid
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.records import Placement
 
@@ -39,8 +38,8 @@ _FLUID = 0.4  # the template is darker than this only in fluid
 
 
 def place(image: Image) -> Placement:
-    fine = _levelled(shrink(canonical(image), 2.0, 1.5))
-    coarse = shrink(fine, 4.0, 2.6)
+    fine = _levelled(coarsened(canonical(image), 2.0, 1.5))
+    coarse = coarsened(fine, 4.0, 2.6)
     coarse_levels, fine_levels = with_gradient(coarse), with_gradient(fine)
     found: list[Affine] = []
     for poses in (_NODS, _TURNS):
@@ -98,7 +97,7 @@ def _levelled(image: Image) -> Image:
 def _smooth_template(sigma: float) -> Image:
     """Fluid and the outside are both 0, as they are in a tightly stripped scan."""
     tissue = np.maximum(template().data - _FLUID, 0)
-    return shrink(Image(tissue, template().affine), 2.0, sigma)
+    return coarsened(Image(tissue, template().affine), 2.0, sigma)
 
 
 def _search(image: Image, poses: list[tuple[int, int, int]]) -> list[Affine]:
@@ -108,7 +107,7 @@ def _search(image: Image, poses: list[tuple[int, int, int]]) -> list[Affine]:
     shape = [fft.next_fast_len(int(max(side + 48, 230) / _SEARCH_MM)) for side in high - low]
     grid = from_matvec(_SEARCH_MM * np.eye(3), low - 24)
     voxels = grid_points(shape, np.linalg.inv(image.affine) @ grid)
-    seen = inside(image.data.shape, voxels).astype(np.float32)
+    seen = inside(voxels, image.data.shape).astype(np.float32)
     scan = trilinear(image.data, voxels) * seen
     of_scan = [fft.rfftn(part) for part in (seen, scan, scan * scan)]
     half = 18
@@ -137,7 +136,7 @@ def _search(image: Image, poses: list[tuple[int, int, int]]) -> list[Affine]:
 
 def _in_view(points: Floats, image: Image, matrix: Affine) -> Floats:
     voxels = transformed(np.linalg.inv(image.affine) @ matrix, points)
-    return points[:, inside(image.data.shape[-3:], voxels)]
+    return points[:, inside(voxels, image.data.shape[-3:])]
 
 
 def _refine(levels: Image, matrix: Affine, spacing: int, sigma: float) -> Affine:

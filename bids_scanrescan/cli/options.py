@@ -128,7 +128,7 @@ def _labels(given: list[str] | None, prefix: str) -> tuple[str, ...]:
 
 
 def _read_filters(path: Path) -> dict[str, tuple[str | None, ...]]:
-    from bids_scanrescan.io.bids_metadata import read_json
+    from bids_scanrescan.io.files import read_json
 
     content = read_json(path)
     queries = {name.lower(): query for name, query in content.items() if isinstance(query, dict)}

@@ -61,7 +61,7 @@ class Deformation:
 
 
 @dataclass(frozen=True)
-class Surface:
+class Outline:
     vertices: Points
     faces: NDArray[np.integer[Any]]
 
@@ -71,11 +71,11 @@ class Surface:
         return abs(float(np.sum(a * np.cross(b, c)))) / 6
 
     def change_pct(self, deformation: Deformation) -> float:
-        moved = Surface(deformation.destinations(self.vertices), self.faces)
+        moved = Outline(deformation.destinations(self.vertices), self.faces)
         return 100 * (moved.volume / self.volume - 1)
 
 
-def surfaces(labels: Image) -> dict[int, Surface]:
+def outlines_of(labels: Image) -> dict[int, Outline]:
     found = {}
     for label, box in enumerate(ndimage.find_objects(labels.data), start=1):
         if box is not None:
@@ -84,7 +84,7 @@ def surfaces(labels: Image) -> dict[int, Surface]:
     return found
 
 
-def _outer_faces(mask: Image) -> Surface:
+def _outer_faces(mask: Image) -> Outline:
     """The voxels' own faces, four triangles to each. A smoothed surface would hold less volume."""
     padded = np.pad(mask.data, 1).astype(np.int8)
     triangles = []
@@ -100,12 +100,12 @@ def _outer_faces(mask: Image) -> Surface:
     keys = np.ravel_multi_index(np.concatenate(triangles).reshape(-1, 3).T, grid)
     vertices, faces = np.unique(keys, return_inverse=True)
     voxels = np.array(np.unravel_index(vertices, grid)) / 2 - 1
-    return Surface(move(voxels, mask.affine), faces.reshape(-1, 3))
+    return Outline(move(voxels, mask.affine), faces.reshape(-1, 3))
 
 
 def true_change(labels: Image, deformation: Deformation) -> dict[int, float]:
     """The percent change of volume that a deformation gives each label, on any grid."""
-    return {label: surface.change_pct(deformation) for label, surface in surfaces(labels).items()}
+    return {label: each.change_pct(deformation) for label, each in outlines_of(labels).items()}
 
 
 def deformation_for(labels: Image, change_pct: Mapping[int, float]) -> Deformation:
@@ -114,7 +114,7 @@ def deformation_for(labels: Image, change_pct: Mapping[int, float]) -> Deformati
     A loss is negative. Labels that are absent from the image are ignored.
     """
     box = _around(labels)
-    outlines = surfaces(box)
+    outlines = outlines_of(box)
     wanted = {label: change_pct.get(label, 0.0) for label in outlines}
     strength = np.zeros(max(outlines) + 1, np.float32)
     achieved = dict.fromkeys(outlines, 0.0)

@@ -68,8 +68,8 @@ def box_around(voxels: Points, shape: Sequence[int], margin: int = 0) -> Box:
 
 def inside(voxels: Points, shape: Sequence[int]) -> NDArray[np.bool_]:
     """Which voxel coordinates lie in the field of view."""
-    limit = np.array(shape)[:, None] - 0.5
-    return np.asarray(((voxels >= -0.5) & (voxels < limit)).all(axis=0))
+    x, y, z = ((v >= -0.5) & (v < n - 0.5) for v, n in zip(voxels, shape, strict=True))
+    return np.asarray(x & y & z)
 
 
 def sample(image: Image, points: Points, order: int = 1) -> NDArray[np.float32]:

@@ -70,7 +70,7 @@ class Sketch:
             return crop(image, box) if min(image.data[box].shape) > 4 else image
 
         core = around(-_CORE_DEPTH_MM)
-        brain = grids.shrink(grids.canonical(around(12.0)), 2.0, 1.0)
+        brain = grids.coarsened(grids.canonical(around(12.0)), 2.0, 1.0)
         return cls(placement, brain, Image(core.data.copy(), core.affine))
 
     def points(self) -> Points:

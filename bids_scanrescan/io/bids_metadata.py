@@ -1,6 +1,5 @@
 """What a BIDS dataset says about its scans and people: dates, scanners, protocols, groups."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -9,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from bids_scanrescan.io.dates import parse_dates
-from bids_scanrescan.io.sheets import find_column, read_bytes, read_sheet
+from bids_scanrescan.io.files import read_json
+from bids_scanrescan.io.sheets import find_column, read_sheet
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.structures import MISSING
@@ -25,17 +25,6 @@ PROTOCOL_KEYS = (
     "NonlinearGradientCorrection",
 )
 _MACHINE_KEYS = ("DeviceSerialNumber", "StationName", "InstitutionName")
-_MAX_JSON_BYTES = 20_000_000
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(read_bytes(path, _MAX_JSON_BYTES))
-    except (ValueError, RecursionError) as error:
-        raise UserError(path, f"not valid JSON ({error})", "Correct the file.") from None
-    if not isinstance(content, dict):
-        raise UserError(path, "not a JSON object", "Put its content between { and }.")
-    return content
 
 
 def _is_filled(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """Gathering the participants' finished results for the group level."""
 
 import io
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,18 +11,18 @@ import pandas as pd
 from natsort import natsorted
 
 from bids_scanrescan.io import staleness
-from bids_scanrescan.io.bids_metadata import Metadata, read_json, read_participants
+from bids_scanrescan.io.bids_metadata import Metadata, read_participants
 from bids_scanrescan.io.derivatives import Derivatives
+from bids_scanrescan.io.files import read_json
 from bids_scanrescan.io.group_inputs import GroupInputs
 from bids_scanrescan.io.output_folder import is_ours
-from bids_scanrescan.io.participant_tables import SCAN_KEYS
 from bids_scanrescan.io.tables import read_table
 from bids_scanrescan.study.design import mixed_kinds
 from bids_scanrescan.study.discovery import unseen_scans
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.participant import LeftOut, ParticipantRecord, Result
+from bids_scanrescan.study.participant import LeftOut, ParticipantRecord
 from bids_scanrescan.study.records import UNKNOWN_VERSION
-from bids_scanrescan.study.scans import Scan
+from bids_scanrescan.study.scans import SCAN_IDS, Scan
 from bids_scanrescan.study.settings import Selection
 from bids_scanrescan.study.simulated_design import SIMULATED
 from bids_scanrescan.study.structures import MISSING
@@ -89,7 +89,7 @@ def read_derivatives(
         why = f" ({stored.left_out[0]})" if stored.left_out else ""
         cause = f"no participant has finished results here{why}"
         raise UserError(root, cause, "Run the participant level into this folder first.")
-    records, version_notes = _with_assumed_versions(stored.records)
+    records, version_notes = staleness.with_assumed_versions(stored.records)
     stems = [scan.stem for record in records for scan in record.scans]
     dataset = _source_of(records, root, dataset)
     inputs = GroupInputs(
@@ -129,36 +129,6 @@ def _people(derivatives: Derivatives, dataset: Path | None, selection: Selection
         cause = f"no participant {', '.join(unknown)}"
         raise UserError(derivatives.root, cause, "Check --participant-label.")
     return natsorted(wanted or known)
-
-
-def _with_assumed_versions(
-    records: Sequence[ParticipantRecord],
-) -> tuple[list[ParticipantRecord], list[str]]:
-    """A reused run that names no version counts as its method's latest; the notes say so.
-
-    The participant level would reuse it again, so calling it stale would leave no remedy.
-    """
-
-    def is_known(result: Result) -> bool:
-        return result.recipe.version != UNKNOWN_VERSION
-
-    known = [replace(each, results=tuple(filter(is_known, each.results))) for each in records]
-    latest = staleness.latest_recipes(known)
-
-    def assumed(result: Result) -> Result:
-        if is_known(result) or result.method.id not in latest:
-            return result
-        version = latest[result.method.id].version
-        return replace(result, recipe=replace(result.recipe, version=version))
-
-    unknown = Counter(r.method.id for each in records for r in each.results if not is_known(r))
-    notes = [
-        f"{method}: reused runs that record no version ({count}) are analysed with those of "
-        f"version {latest[method].version}."
-        for method, count in sorted(unknown.items())
-        if method in latest
-    ]
-    return [replace(each, results=tuple(map(assumed, each.results))) for each in records], notes
 
 
 def _source_of(records: Sequence[ParticipantRecord], root: Path, given: Path | None) -> Path | None:
@@ -254,7 +224,7 @@ def _invalidated(
         qc = scans["qc"].mask(reason.notna(), "invalid")
         scans = scans.assign(qc=qc, qc_reason=scans["qc_reason"].mask(reason.notna(), reason))
     if overlaps is not None:
-        gone = pd.MultiIndex.from_frame(volumes.loc[bad, [*SCAN_KEYS, "method"]])
+        gone = pd.MultiIndex.from_frame(volumes.loc[bad, [*SCAN_IDS, "method"]])
         for side in "ab":
             columns = ["participant_id", *(f"{n}_{side}" for n in ("session_id", "run", "method"))]
             overlaps = overlaps[~pd.MultiIndex.from_frame(overlaps[columns]).isin(gone)]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_scanrescan import __version__
 from bids_scanrescan.io.atomic import replacing, write_json, write_text
-from bids_scanrescan.io.bids_metadata import read_json
+from bids_scanrescan.io.files import read_json
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.records import FORMAT_VERSION
 from bids_scanrescan.study.settings import Settings

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from bids_scanrescan.study.participant import ParticipantRecord, Result, ScanRecord
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import BY_LABEL, STRUCTURES
 
-SCAN_KEYS = ["participant_id", "session_id", "run"]
 VOLUME_COLUMNS = [
-    *SCAN_KEYS,
+    *SCAN_IDS,
     *("method", "structure", "hemisphere", "volume_mm3", "qc", "qc_reason"),
     *("group", "acq_time", "scanner", "voxel_count", "voxel_volume_mm3", "surface_mm2"),
     *("tool", "tool_version", "labels_sha256", "source"),

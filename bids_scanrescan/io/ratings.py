@@ -11,13 +11,11 @@ from typing import Any
 import pandas as pd
 from natsort import natsorted
 
-from bids_scanrescan.io.participant_tables import SCAN_KEYS
-from bids_scanrescan.io.rating_files import FEATURES, LEVELS, read_ratings
+from bids_scanrescan.io.rating_files import FEATURES, LEVELS
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.names import key
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
-
-__all__ = ["RatedVolumes", "apply_ratings", "read_ratings"]
 
 Row = Any  # from `itertuples`
 ScanKey = tuple[str, str, str]
@@ -93,7 +91,7 @@ class _Scans:
 
     def __init__(self, volumes: pd.DataFrame, ratings: pd.DataFrame) -> None:
         people = set(map(_loose, ratings["participant_id"]))
-        needed = [*SCAN_KEYS, *_PARTS, "volume_mm3", "qc", "labels_sha256"]
+        needed = [*SCAN_IDS, *_PARTS, "volume_mm3", "qc", "labels_sha256"]
         rated = volumes["participant_id"].astype("str").map(_loose).isin(people)
         table = volumes[rated].reindex(columns=needed, fill_value=MISSING)
         self.rows: dict[ScanKey | None, list[Row]] = {}
@@ -209,7 +207,7 @@ def _failure_counts(volumes: pd.DataFrame) -> list[tuple[object, ...]]:
     judged = pd.concat([judged.assign(structure="all"), judged])
     judged = judged.assign(failed=judged["qc"] == "fail")
     keys = ["method", "structure"]
-    by_scan = judged.groupby([*keys, *SCAN_KEYS], sort=False, observed=True)["failed"]
+    by_scan = judged.groupby([*keys, *SCAN_IDS], sort=False, observed=True)["failed"]
     counts = (
         by_scan.agg(["size", "any", "sum"])
         .groupby(keys, sort=False, observed=True)

@@ -12,13 +12,13 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 
+from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.io.sheet_headers import MISSING_SPELLINGS, find_header
 from bids_scanrescan.io.workbooks import WORKBOOK_SUFFIXES, read_workbook
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.names import key
 from bids_scanrescan.study.structures import MISSING
 
-MAX_BYTES = 1_000_000_000
 MAX_COLUMNS = 50_000
 MAX_CELLS = 100_000_000
 
@@ -68,23 +68,6 @@ def find_column(table: pd.DataFrame, *names: str) -> str | None:
     """The first of `names` that heads a column, whatever its case, spaces and punctuation."""
     headers = {key(column): column for column in reversed(table.columns)}
     return next((headers[key(name)] for name in names if key(name) in headers), None)
-
-
-def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    try:
-        size = path.stat().st_size
-        if size <= limit and not (path.is_char_device() or path.is_block_device()):
-            return path.read_bytes()
-    except FileNotFoundError:
-        if path.is_symlink():
-            cause = "the link points to content that is not here"
-            raise UserError(path, cause, "Fetch it, for example with `datalad get`.") from None
-        raise UserError(path, "no such file", "Check the path.") from None
-    except OSError as error:
-        cause = f"the file cannot be read ({error.strerror})"
-        raise UserError(path, cause, "Check the path and its permissions.") from None
-    cause = f"not a file within the limit of {limit // 1_000_000:,} MB"
-    raise UserError(path, cause, "Check that it is the right file, or split it.")
 
 
 def _encoding(path: Path, content: bytes) -> str:

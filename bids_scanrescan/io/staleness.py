@@ -1,13 +1,14 @@
 """Which stored results no longer hold, judged across participants and against the dataset."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bids_scanrescan.io.sources import read_content
 from bids_scanrescan.study.design import scan_sets
 from bids_scanrescan.study.participant import ParticipantRecord, Result, ScanRecord
-from bids_scanrescan.study.records import Recipe
+from bids_scanrescan.study.records import UNKNOWN_VERSION, Recipe
 from bids_scanrescan.study.scans import Scan
 
 RUN_AGAIN = "run the participant level again"
@@ -39,6 +40,36 @@ def latest_recipes(records: Sequence[ParticipantRecord]) -> dict[str, Recipe]:
     results = [result for record in records for result in record.results]
     results.sort(key=lambda result: (result.failure is None, result.made))
     return {result.method.id: result.recipe for result in results}
+
+
+def with_assumed_versions(
+    records: Sequence[ParticipantRecord],
+) -> tuple[list[ParticipantRecord], list[str]]:
+    """A reused run that names no version counts as its method's latest; the notes say so.
+
+    The participant level would reuse it again, so calling it stale would leave no remedy.
+    """
+
+    def is_known(result: Result) -> bool:
+        return result.recipe.version != UNKNOWN_VERSION
+
+    known = [replace(each, results=tuple(filter(is_known, each.results))) for each in records]
+    latest = latest_recipes(known)
+
+    def assumed(result: Result) -> Result:
+        if is_known(result) or result.method.id not in latest:
+            return result
+        version = latest[result.method.id].version
+        return replace(result, recipe=replace(result.recipe, version=version))
+
+    unknown = Counter(r.method.id for each in records for r in each.results if not is_known(r))
+    notes = [
+        f"{method}: reused runs that record no version ({count}) are analysed with those of "
+        f"version {latest[method].version}."
+        for method, count in sorted(unknown.items())
+        if method in latest
+    ]
+    return [replace(each, results=tuple(map(assumed, each.results))) for each in records], notes
 
 
 def outdated_by_recipe(records: Sequence[ParticipantRecord]) -> Iterator[Objection]:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bids_scanrescan.io.sheets import read_bytes
+from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.study.errors import ScanError, UserError
 from bids_scanrescan.study.names import match_structure
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_scanrescan.io.sheets import read_bytes
+from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.study.errors import ScanError, UserError
 from bids_scanrescan.study.image import Affine
 

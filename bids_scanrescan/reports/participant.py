@@ -12,7 +12,7 @@ from bids_scanrescan.reports import overlays
 from bids_scanrescan.reports.pages import write_page
 from bids_scanrescan.reports.participant_pictures import draw_scans
 from bids_scanrescan.reports.participant_volumes import discrepancies, volume_chart, volume_tables
-from bids_scanrescan.study.ordering import order_labels
+from bids_scanrescan.study.design import in_time_order
 from bids_scanrescan.study.participant import Failure, ParticipantRecord, Result, ScanRecord
 from bids_scanrescan.study.structures import BY_LABEL
 
@@ -41,7 +41,8 @@ def write_participant_page(
     derivatives: Derivatives, dataset: Path, record: ParticipantRecord
 ) -> Path:
     """Also leaves, in the participant's figures, the images that the review page loads."""
-    scans = _in_order(record.scans)
+    by_scan = {scan.scan(dataset): scan for scan in record.scans}
+    scans = [by_scan[scan] for scan in in_time_order(list(by_scan))]
     names = {scan.source: _name(scan) for scan in scans}
     results = [result for source in names for result in record.results if result.source == source]
     quality = {row["source"]: row for row in quality_rows(record)}
@@ -70,20 +71,6 @@ def write_participant_page(
         logs=_logs(scans, results, names),
         structures=BY_LABEL,
         overlays=overlays,
-    )
-
-
-def _in_order(scans: Sequence[ScanRecord]) -> list[ScanRecord]:
-    sessions = order_labels(scan.session_id for scan in scans)
-    runs = order_labels(scan.run for scan in scans)
-    dated = all(scan.acq_time for scan in scans)
-    return sorted(
-        scans,
-        key=lambda s: (
-            s.acq_time if dated else "",
-            sessions.index(s.session_id),
-            runs.index(s.run),
-        ),
     )
 
 

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from bids_scanrescan.io.derivatives import Derivatives
-from bids_scanrescan.io.participant_tables import SCAN_KEYS
 from bids_scanrescan.io.rating_files import COLUMNS, FEATURES, LEVELS
 from bids_scanrescan.reports.pages import write_page
 from bids_scanrescan.reports.review_images import DIGEST_LETTERS
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING, STRUCTURES
 
 REASONS = (
@@ -19,7 +19,7 @@ REASONS = (
     "lies in the wrong place",
     "image too poor to judge",
 )
-_SEGMENTATION = [*SCAN_KEYS, "source", "method", "labels_sha256"]
+_SEGMENTATION = [*SCAN_IDS, "source", "method", "labels_sha256"]
 
 
 def write_review_page(derivatives: Derivatives, volumes: pd.DataFrame) -> Path:

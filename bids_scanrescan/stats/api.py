@@ -12,10 +12,9 @@ from bids_scanrescan.stats.icc import complete_cases
 from bids_scanrescan.stats.reliability import reliability_columns
 from bids_scanrescan.stats.reliability_tests import tests_of
 from bids_scanrescan.stats.reml import FitError
-from bids_scanrescan.stats.rows import listed
 from bids_scanrescan.stats.sample import MethodName
 from bids_scanrescan.stats.validation import labels, require_columns
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 
 _TABLE = "the table"
 
@@ -27,13 +26,11 @@ def _array(table: pd.DataFrame, keys: list[str], values: list[str]) -> tuple[Arr
     shape = tuple(len(each.categories) for each in coded)
     cell = np.ravel_multi_index(tuple(each.codes for each in coded), shape)
     if (repeated := pd.Index(cell).duplicated()).any():
-        cause = f"an earlier row has the same {listed(keys)}"
+        cause = f"an earlier row has the same {some(keys)}"
         raise UserError(f"{_TABLE}, row {repeated.argmax() + 1}", cause, "Keep one of the two.")
     numbers = table[values]
     if texts := [name for name, kind in numbers.dtypes.items() if kind.kind not in "iuf"]:
-        raise UserError(
-            _TABLE, f"{listed(texts)} is not a column of numbers", "Convert or drop it."
-        )
+        raise UserError(_TABLE, f"{some(texts)} is not a column of numbers", "Convert or drop it.")
     array = np.full((np.prod(shape), len(values)), np.nan)
     array[cell] = numbers.to_numpy(dtype=float, na_value=np.nan)
     return array.reshape(*shape, -1), [each.categories.to_numpy() for each in coded]
@@ -65,14 +62,14 @@ def fit_change_model(
     `scores` has participant_id, pair, hemisphere, method, the `change` and perhaps group.
     """
     if model not in MODELS:
-        raise UserError("model", f"there is no model {model!r}", f"Choose from {listed(MODELS)}.")
+        raise UserError("model", f"there is no model {model!r}", f"Choose from {some(MODELS)}.")
     keys = ["participant_id", "pair", "hemisphere", "method"]
     values, (people, *_, methods) = _array(scores, keys, [change])
     groups = np.zeros(len(people), int)
     if "group" in scores:
         groups[labels(scores["participant_id"]).codes] = labels(scores["group"]).codes
     if len(without := methods[~(mean(squared_differences(values[..., 0]), (0, 1)) > 0)]):
-        cause = f"no two measurements of one change differ for {listed(without)}"
+        cause = f"no two measurements of one change differ for {some(without)}"
         raise UserError(_TABLE, cause, "The model needs two pairs of scans a person.")
     try:
         found = ChangeModel(values[..., 0], groups).fit(model)

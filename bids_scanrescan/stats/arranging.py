@@ -6,11 +6,11 @@ import pandas as pd
 from bids_scanrescan.stats.arrays import Array, only
 from bids_scanrescan.stats.bootstrap import Bootstrap
 from bids_scanrescan.stats.labelling import label_scans, scan_days
-from bids_scanrescan.stats.rows import listed
 from bids_scanrescan.stats.sample import MethodName, Sample
-from bids_scanrescan.stats.validation import SCAN_IDS, checked, label, labels, refuse, run_number
+from bids_scanrescan.stats.validation import checked, label, labels, refuse, run_number
 from bids_scanrescan.study.analysis_options import AnalysisOptions
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 MAX_CELLS = 30_000_000
@@ -102,7 +102,7 @@ def _methods(table: pd.DataFrame, notes: list[str]) -> tuple[Array, tuple[Method
         if len(set(versions) - {MISSING}) < 2:
             names += [MethodName(str(method), tool)] * len(own)
             continue
-        notes.append(f"{method} holds versions {listed(versions)}; each is a method of its own.")
+        notes.append(f"{method} holds versions {some(versions)}; each is a method of its own.")
         for version in own["tool_version"]:
             version = version if version in versions else versions[0]
             names.append(MethodName(str(method), tool, version.replace(MISSING, "unknown")))

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.arrays import Array
-from bids_scanrescan.stats.rows import listed
 from bids_scanrescan.study.analysis_options import AnalysisOptions
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ordering import bare_label, order_labels
 from bids_scanrescan.study.structures import MISSING
 
@@ -32,7 +31,7 @@ def label_scans(
     sessions = order_labels(scans["session_id"], options.session_order)
     if stated and (left := [s for s in sessions if bare_label(s) not in {*stated, MISSING}]):
         remedy = "Name every session, earliest first."
-        raise UserError("--session-order", f"it leaves out {listed(left)}", remedy)
+        raise UserError("--session-order", f"it leaves out {some(left)}", remedy)
     scans = scans.assign(part=_parts(scans, options.retest_days))
     keys = ["participant_id", "session_id", "part"]
     visits = scans.groupby(keys, as_index=False)[["day"]].min()
@@ -77,7 +76,7 @@ def _study_order(visits: pd.DataFrame, sessions: Sequence[str], stated: bool) ->
         order.append(left.pop(int(follows[np.ix_(left, left)].sum(axis=0).argmin())))
     place = np.argsort(order)
     dated = "acquisition times" if earlier.any() else "the labels"
-    names = listed((f"{n + 1} = {sessions[each]}" for n, each in enumerate(order)), 30)
+    names = some((f"{n + 1} = {sessions[each]}" for n, each in enumerate(order)), 30)
     text = f"{names}, from {'--session-order' if stated else dated}"
     ordered = days[:, order]
     if against := (np.fmax.accumulate(ordered, axis=1) > ordered).any(axis=1).sum():
@@ -121,8 +120,8 @@ def scan_days(scans: pd.DataFrame, options: AnalysisOptions) -> Array:
     """When each scan was made, from its date, its visit's date or the stated interval."""
     groups = set(scans["group"])
     if unknown := [name for name in options.days_between_by_group if name not in groups]:
-        remedy = f"The groups are: {listed(sorted(groups - {MISSING}), 12) or 'none'}."
-        raise UserError("--days-between", f"there is no group {listed(unknown)}", remedy)
+        remedy = f"The groups are: {some(sorted(groups - {MISSING}), 12) or 'none'}."
+        raise UserError("--days-between", f"there is no group {some(unknown)}", remedy)
     person = scans["participant_id"]
     day = scans["day"].fillna(scans["day"].groupby([person, scans["visit"]]).transform("min"))
     interval = scans["group"].map(options.days_between_by_group).astype(float)

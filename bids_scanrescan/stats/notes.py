@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bids_scanrescan.stats.changes import Changes
-from bids_scanrescan.stats.rows import Tables, listed
+from bids_scanrescan.stats.rows import Tables
 from bids_scanrescan.stats.sample import Sample
 from bids_scanrescan.stats.spans import ScanSets
+from bids_scanrescan.study.errors import some
 from bids_scanrescan.study.structures import MISSING
 
 
@@ -62,12 +63,12 @@ def remarks(sample: Sample, changes: Changes | None, tables: Tables) -> Iterator
             "the two papers hold everyone, and reliability.tsv marks the comparisons that cross."
         )
     if changes and (replaced := (changes.repeated & ~changes.modelled).any(axis=1)).any():
-        names = listed(sample.method_axis["method"][replaced])
+        names = some(sample.method_axis["method"][replaced])
         yield f"The change model uses -pair results in place of {names}."
     if "change_limits" in tables:
         limits = tables["change_limits"].query("model_disagrees and failed == 'excluded'")
         if len(limits):
-            names = listed(dict.fromkeys(limits["method"] + " " + limits["structure"]))
+            names = some(dict.fromkeys(limits["method"] + " " + limits["structure"]))
             yield (
                 f"Mulder's model and the model-free limits differ by over 10% for {names}. "
                 "Trust the model-free limits, from which the verdicts come."
@@ -75,4 +76,4 @@ def remarks(sample: Sample, changes: Changes | None, tables: Tables) -> Iterator
     if "missing" in tables and len(sample.methods) > 1:
         absent = tables["missing"].query("reason == 'person absent'")
         for method, people in absent.groupby("method")["participant_id"].unique().items():
-            yield f"{method} has no volumes for {listed(people)}: see missing.tsv."
+            yield f"{method} has no volumes for {some(people)}: see missing.tsv."

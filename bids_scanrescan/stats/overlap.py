@@ -11,7 +11,8 @@ from bids_scanrescan.stats.inference import mean_estimate
 from bids_scanrescan.stats.reliability import pairwise
 from bids_scanrescan.stats.rows import Rows, with_limits
 from bids_scanrescan.stats.sample import ALL, FAILED, Sample
-from bids_scanrescan.stats.validation import SCAN_IDS, labels, run_number
+from bids_scanrescan.stats.validation import labels, run_number
+from bids_scanrescan.study.scans import SCAN_IDS
 
 _MEASURE = ["method", "structure", "hemisphere"]
 

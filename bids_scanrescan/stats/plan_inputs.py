@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.arrays import Array
-from bids_scanrescan.stats.rows import listed
 from bids_scanrescan.stats.sample import BOTH, MethodName
 from bids_scanrescan.stats.shares import Share
 from bids_scanrescan.stats.trials import Spread
 from bids_scanrescan.study.analysis_options import Trial
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key, match_structure, parse_side
 
 Row = dict[Any, Any]
@@ -59,7 +58,7 @@ class Measured:
             alike = alike or [x for x in known if MethodName(x, "").family[0] == wanted.lower()]
             if not (chosen := [wanted] if wanted in known else alike):
                 cause = f"the results have no {column} {wanted}"
-                raise UserError(f"--{column}", cause, f"Choose from {listed(known, 30)}.")
+                raise UserError(f"--{column}", cause, f"Choose from {some(known, 30)}.")
             errors, changes = (rows[rows[column].isin(chosen)] for rows in (errors, changes))
         return cls(errors[errors["n"] > 0], changes)
 

@@ -19,10 +19,10 @@ from bids_scanrescan.stats.plan_inputs import (
     sides_of,
 )
 from bids_scanrescan.stats.power import detectable_effect, people_needed, people_to_enrol, smallest
-from bids_scanrescan.stats.rows import Columns, listed, whole_numbers, with_limits
+from bids_scanrescan.stats.rows import Columns, whole_numbers, with_limits
 from bids_scanrescan.stats.shares import share_found
 from bids_scanrescan.study.analysis_options import Trial
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def plan_trial(
         raise ask_for_spread(measured, trial)
     table = whole_numbers(pd.DataFrame(rows))
     if len(left := set(measured.errors["method"]) - set(table["method"])):
-        notes.append(f"The results cannot answer this for {listed(sorted(left))}.")
+        notes.append(f"The results cannot answer this for {some(sorted(left))}.")
     if (table.filter(like="_high").isna().any(axis=1) & (table["sd_pct"] > 0)).any():
         notes.append("An upper limit is n/a where the effect that the method sees may be nil.")
     if (table["sd_pct"] == 0).any():
@@ -90,9 +90,7 @@ def _check_groups(measured: Measured, trial: Trial) -> None:
     groups = sorted({*measured.changes["group"], *measured.errors["group"]})
     for option, name in (("--group", trial.group), ("--excess-over", trial.excess_over)):
         if name is not None and name not in groups:
-            raise UserError(
-                option, f"there is no group {name}", f"Choose from {listed(groups, 12)}."
-            )
+            raise UserError(option, f"there is no group {name}", f"Choose from {some(groups, 12)}.")
 
 
 def _scenarios(

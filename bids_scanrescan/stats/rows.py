@@ -74,9 +74,3 @@ def whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Counts (n and n_...) as integers that may be n/a."""
     counts = [name for name in table if str(name).partition("_")[0] == "n"]
     return table.astype(dict.fromkeys(counts, "Int64"))
-
-
-def listed(names: Any, most: int = 6) -> str:
-    texts = [str(name) for name in names]
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more

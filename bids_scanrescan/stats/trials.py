@@ -12,10 +12,10 @@ from bids_scanrescan.stats.bootstrap import MIN_PEOPLE, TOO_FEW, normal_estimate
 from bids_scanrescan.stats.change_fits import Fits
 from bids_scanrescan.stats.changes import SHARED_TEMPLATE, Changes
 from bids_scanrescan.stats.power import people_needed, people_to_enrol
-from bids_scanrescan.stats.rows import Rows, listed, reasons, whole_numbers, with_limits
+from bids_scanrescan.stats.rows import Rows, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.sample import FAILED, Sample
 from bids_scanrescan.stats.spans import common_word
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.structures import MISSING
 
 SLOWING = 0.25
@@ -53,7 +53,7 @@ def _spread(sums: list[Array]) -> Spread:
 def control_group(sample: Sample) -> str | None:
     groups = sorted(set(sample.groups) - {MISSING})
     if (stated := sample.options.control_group) and stated not in groups:
-        remedy = f"The groups are: {listed(groups, 12) or 'none'}."
+        remedy = f"The groups are: {some(groups, 12) or 'none'}."
         raise UserError("--control-group", f"there is no group {stated}", remedy)
     likely = [name for name in groups if _CONTROL.fullmatch(name)]
     return stated or (likely[0] if len(likely) == 1 else None)

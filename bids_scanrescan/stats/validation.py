@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.arrays import Array
-from bids_scanrescan.stats.rows import listed
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
-SCAN_IDS = ["participant_id", "session_id", "run"]
 ROW_IDS = [*SCAN_IDS, "method", "structure", "hemisphere"]
 _REQUIRED = ("participant_id", "structure", "hemisphere", "volume_mm3")
 _OPTIONAL = ("group", "acq_time", "scanner", "site", "tool", "tool_version")
@@ -56,10 +55,10 @@ def labels(column: "pd.Series[Any]", change: Callable[[str], str] = str) -> pd.C
 def require_columns(table: pd.DataFrame, names: Iterable[str], about: str) -> None:
     present = set(table.columns.tolist())
     if absent := [name for name in names if name not in present]:
-        remedy = f"Its columns are {listed(table.columns, 12) or 'none'}; add or rename one."
-        raise UserError(about, f"it has no column {listed(absent)}", remedy)
+        remedy = f"Its columns are {some(table.columns, 12) or 'none'}; add or rename one."
+        raise UserError(about, f"it has no column {some(absent)}", remedy)
     if not table.columns.is_unique:
-        twice = listed(table.columns[table.columns.duplicated()])
+        twice = some(table.columns[table.columns.duplicated()])
         raise UserError(about, f"it has more than one column {twice}", "Keep one.")
     if table.empty:
         raise UserError(about, "it has no rows", "Check how it was read or filtered.")
@@ -90,7 +89,7 @@ def checked(volumes: pd.DataFrame) -> pd.DataFrame:
     for name in ("participant_id", "structure"):
         refuse(table, table[name] == MISSING, f"{name} is empty", "Fill it in or remove the row.")
     for name, words in (("qc", ["pass", "fail", "invalid"]), ("hemisphere", ["L", "R", MISSING])):
-        remedy = f"Write one of {listed(words)}."
+        remedy = f"Write one of {some(words)}."
         refuse(table, ~table[name].isin(words), f"{name} is {{!r}}", remedy, table[name])
     table["volume_mm3"] = _numbers(table, volumes["volume_mm3"])
     if "surface_mm2" in volumes:

@@ -1,5 +1,6 @@
 """Errors that are shown to the user as a message, never as a traceback."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -24,3 +25,10 @@ class ScanError(UserError):
         self.log = log
         if log:
             self.add_note(log)  # Nipype passes on nothing of an error but its printed traceback
+
+
+def some(names: Iterable[object], limit: int = 6) -> str:
+    """The first few distinct names, so that a message stays short."""
+    distinct = [str(name) for name in dict.fromkeys(names)]
+    more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
+    return ", ".join(distinct[:limit]) + more

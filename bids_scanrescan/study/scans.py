@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+# The columns that name a scan in every table.
+SCAN_IDS = ["participant_id", "session_id", "run"]
+
 
 @dataclass(frozen=True)
 class Scan:

@@ -1,7 +1,6 @@
 """The built-in method as a tool: one step for each scan alone, and one for each template."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,14 +8,13 @@ from nipype.pipeline.engine import Workflow
 
 from bids_scanrescan.builtin.atlas import DATA
 from bids_scanrescan.interfaces.builtin import Builtin
-from bids_scanrescan.io.images import open_image
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.methods import Job, Method, Stream
 from bids_scanrescan.study.records import Recipe
 from bids_scanrescan.study.resources import GB
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.settings import Settings
-from bids_scanrescan.workflows.assembly import job_title, one_step_per_job
+from bids_scanrescan.workflows.assembly import job_title, most_voxels, one_step_per_job
 from bids_scanrescan.workflows.protocol import Cost, Step
 
 _BASE_GB = 0.55
@@ -47,7 +45,7 @@ class BuiltinTool:
 
 
 def _step(job: Job) -> Step:
-    voxels = max(math.prod(open_image(scan.path).shape) for scan in job.scans)
+    voxels = most_voxels(job.scans)
     return Step(
         Builtin(members=job.members),
         name=job.key,

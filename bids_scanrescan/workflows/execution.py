@@ -16,7 +16,7 @@ from nipype.pipeline import plugins
 from nipype.pipeline.engine import Workflow
 from nipype.pipeline.plugins.base import GraphPluginBase, PluginBase, SGELikeBatchManagerBase
 
-from bids_scanrescan.io.sheets import read_bytes
+from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.participant import Failure
 from bids_scanrescan.study.settings import Settings

@@ -12,13 +12,14 @@ import pandas as pd
 
 from bids_scanrescan.imaging.overlap import LabelledVoxels, dice
 from bids_scanrescan.interfaces.overlaps import COLUMNS
-from bids_scanrescan.io.readers.reading import SCAN_IDS, Labels, Reading, some
+from bids_scanrescan.io.readers.reading import Labels, Reading
 from bids_scanrescan.io.readers.result_volumes import read_structures
 from bids_scanrescan.io.transforms import read_lta
-from bids_scanrescan.study.errors import ScanError
+from bids_scanrescan.study.errors import ScanError, some
 from bids_scanrescan.study.image import Affine
 from bids_scanrescan.study.ordering import order_labels
 from bids_scanrescan.study.resources import allowed_cpus
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import BY_LABEL
 
 # The tools keep the centre of a scan's field of view. An image that lost it was moved.

@@ -12,7 +12,8 @@ from bids_scanrescan.io.atomic import write_json
 from bids_scanrescan.io.derivatives import Derivatives
 from bids_scanrescan.io.group_inputs import GroupInputs
 from bids_scanrescan.io.output_folder import check_folders, require_writable, start_run
-from bids_scanrescan.io.ratings import apply_ratings, read_ratings
+from bids_scanrescan.io.rating_files import read_ratings
+from bids_scanrescan.io.ratings import apply_ratings
 from bids_scanrescan.io.tables import read_table, write_table
 from bids_scanrescan.reports.console import summary_lines
 from bids_scanrescan.reports.group import write_group_page

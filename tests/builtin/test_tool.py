@@ -10,10 +10,11 @@ from bids_scanrescan.builtin.streams import segment_together
 from bids_scanrescan.imaging.geometry import shrink
 from bids_scanrescan.interfaces.builtin import Builtin
 from bids_scanrescan.io.images import write_image
+from bids_scanrescan.study.errors import ScanError
 from bids_scanrescan.study.image import Image
-from bids_scanrescan.study.methods import Member
+from bids_scanrescan.study.methods import Job, Member, Method
 from bids_scanrescan.study.scans import Scan
-from bids_scanrescan.workflows.builtin import method_digest
+from bids_scanrescan.workflows.builtin import TOOL, method_digest
 
 
 def test_the_thread_count_changes_no_digit(tmp_path):
@@ -40,3 +41,11 @@ def test_images_without_a_brain_give_numbers_for_quality_control_to_reject():
     images = [Image(data, np.diag([2.0, 2, 2, 1])) for data in noise]
     found, _ = segment_together(images, [place(image) for image in images])
     assert np.isfinite([list(each.volumes.values()) for each in found]).all()
+
+
+def test_a_scan_that_has_gone_fails_its_own_step_and_not_the_planning(tmp_path):
+    scan = Scan(tmp_path, "sub-1_T1w.nii", "sub-1", "n/a", "n/a")
+    job = Job(Method("builtin", "builtin", "cross"), (Member(scan, "", None),), "")
+    workflow = TOOL.init_wf(jobs=[job], settings=None, name="builtin")
+    with pytest.raises(ScanError, match="not a readable image"):
+        workflow.get_node(job.key).interface.segment(tmp_path)

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bids_scanrescan.io.ratings import apply_ratings, read_ratings
+from bids_scanrescan.io.rating_files import read_ratings
+from bids_scanrescan.io.ratings import apply_ratings
 from bids_scanrescan.io.tables import write_table
 from bids_scanrescan.study.errors import UserError
 

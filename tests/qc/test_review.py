@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from bids_scanrescan.io.derivatives import Derivatives
-from bids_scanrescan.io.ratings import apply_ratings, read_ratings
+from bids_scanrescan.io.rating_files import read_ratings
+from bids_scanrescan.io.ratings import apply_ratings
 from bids_scanrescan.io.tables import read_table
 from bids_scanrescan.reports.review import write_review_page
 from tests.app.datasets import app

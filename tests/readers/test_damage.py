@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bids_scanrescan.io import sheets, workbooks
+from bids_scanrescan.io.files import MAX_BYTES
 from bids_scanrescan.study.errors import UserError
 from tests.readers.making import aseg_text, box, hippocampi, read, subjects, write
 
@@ -129,7 +130,7 @@ def test_the_form_of_a_file_changes_nothing(
 
 def test_a_file_over_the_limit_is_not_opened(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
-        file.truncate(sheets.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(UserError, match="limit of 1,000 MB"):
         read(tmp_path / "t.csv")
 

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 from bids_scanrescan.imaging.atrophy import (
     Deformation,
     deformation_for,
+    outlines_of,
     resampled,
-    surfaces,
     true_change,
 )
 from bids_scanrescan.imaging.geometry import move, resample_labels
@@ -59,7 +59,7 @@ def test_the_image_loses_what_was_asked(grid):
 def test_a_surface_holds_exactly_its_voxels(data, grid):
     labels = Image(data, from_matvec(GRIDS[grid], [5, -9, 2]))
     counted = {n: (data == n).sum() * labels.voxel_volume for n in np.unique(data) if n}
-    assert {n: each.volume for n, each in surfaces(labels).items()} == pytest.approx(counted)
+    assert {n: each.volume for n, each in outlines_of(labels).items()} == pytest.approx(counted)
 
 
 def test_the_true_change_of_a_known_scaling():

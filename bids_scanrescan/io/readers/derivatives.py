@@ -3,13 +3,8 @@
 from pathlib import Path
 
 from bids_scanrescan.io.output_folder import is_ours
-from bids_scanrescan.io.readers.reading import (
-    FACTS,
-    SCAN_IDS,
-    Reading,
-    scan_table,
-    split_streams,
-)
+from bids_scanrescan.io.readers.reading import FACTS, Reading, scan_table, split_streams
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 

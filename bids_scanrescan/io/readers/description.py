@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from bids_scanrescan.io.readers.joining import Study
-from bids_scanrescan.io.readers.reading import FACTS, SCAN_IDS, Reading, some
+from bids_scanrescan.io.readers.reading import FACTS, Reading
+from bids_scanrescan.study.errors import some
 from bids_scanrescan.study.ordering import order_labels
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 _EXAMPLES = 4

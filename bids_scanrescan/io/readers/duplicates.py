@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from bids_scanrescan.io.readers.layout import Layout
 from bids_scanrescan.io.readers.patterns import propose_pattern
-from bids_scanrescan.io.readers.reading import SCAN_IDS, NeedsOptionError, Reading, filled, some
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.io.readers.reading import NeedsOptionError, Reading, filled
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 RESULT_IDS = [*SCAN_IDS, "family", "stream"]

@@ -8,20 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from bids_scanrescan.io.bids_metadata import Metadata
-from bids_scanrescan.io.readers.reading import (
-    FACTS,
-    SCAN_IDS,
-    Reading,
-    ReadingOptions,
-    filled,
-    some,
-)
+from bids_scanrescan.io.readers.reading import FACTS, Reading, ReadingOptions, filled
 from bids_scanrescan.io.readers.roles import COLUMN_OF_ROLE, find_roles, read_role, roles_by_visit
 from bids_scanrescan.io.readers.scan_keys import match_scans, row_scans
 from bids_scanrescan.io.readers.scan_names import bare
 from bids_scanrescan.io.sheets import read_sheet
-from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.scans import Scan
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS, Scan
 from bids_scanrescan.study.structures import MISSING
 
 _ROLES = ("group", "date", "scanner", "site")

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.io.readers.anatomy import identify
-from bids_scanrescan.io.readers.reading import ReadingOptions, some
+from bids_scanrescan.io.readers.reading import ReadingOptions
 from bids_scanrescan.io.readers.roles import find_roles, read_role, role_headers
 from bids_scanrescan.io.readers.scan_keys import match_scans, row_scans
 from bids_scanrescan.io.sheets import read_lines, read_sheet
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key
 from bids_scanrescan.study.structures import MISSING
 

@@ -10,18 +10,12 @@ from natsort import natsorted
 
 from bids_scanrescan.io.readers.derivatives import is_derivatives, read_ours
 from bids_scanrescan.io.readers.folders import LABEL_IMAGES, Found, Result, find_results
-from bids_scanrescan.io.readers.reading import (
-    AUTO,
-    NotVolumesError,
-    Reading,
-    ReadingOptions,
-    some,
-)
+from bids_scanrescan.io.readers.reading import AUTO, NotVolumesError, Reading, ReadingOptions
 from bids_scanrescan.io.readers.result_volumes import label_ids
 from bids_scanrescan.io.readers.results import read_results
 from bids_scanrescan.io.readers.tables import Origin, read_volume_table
 from bids_scanrescan.io.sheets import read_sheets
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key
 from bids_scanrescan.study.structures import MISSING
 

@@ -15,10 +15,11 @@ from bids_scanrescan.io.readers.facts import Facts
 from bids_scanrescan.io.readers.failures import mark_failures
 from bids_scanrescan.io.readers.inputs import read_inputs
 from bids_scanrescan.io.readers.labelling import label_readings
-from bids_scanrescan.io.readers.reading import FACTS, SCAN_IDS, Reading, ReadingOptions, some
+from bids_scanrescan.io.readers.reading import FACTS, Reading, ReadingOptions
 from bids_scanrescan.io.readers.roles import NO_COLUMN
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING, STRUCTURES
 
 SUBCORTICAL = "subcortical"

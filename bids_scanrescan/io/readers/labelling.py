@@ -9,19 +9,18 @@ import pandas as pd
 from bids_scanrescan.io.readers.method_names import name_methods
 from bids_scanrescan.io.readers.patterns import match_pattern, propose_pattern
 from bids_scanrescan.io.readers.reading import (
-    SCAN_IDS,
     NeedsOptionError,
     Reading,
     ReadingOptions,
     filled,
     recode,
-    some,
 )
 from bids_scanrescan.io.readers.scan_keys import unpadded, visit_number
 from bids_scanrescan.io.readers.scan_names import as_id, bare, split_base, with_prefixes
 from bids_scanrescan.io.readers.visits import cut_visits, first_visit
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ordering import order_labels
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 

@@ -10,16 +10,11 @@ import pandas as pd
 from bids_scanrescan.io.readers.anatomy import identify, is_anatomy
 from bids_scanrescan.io.readers.measures import Measure, read_headers
 from bids_scanrescan.io.readers.patterns import propose_pattern
-from bids_scanrescan.io.readers.reading import (
-    NeedsOptionError,
-    NotVolumesError,
-    ReadingOptions,
-    some,
-)
+from bids_scanrescan.io.readers.reading import NeedsOptionError, NotVolumesError, ReadingOptions
 from bids_scanrescan.io.readers.roles import find_roles
 from bids_scanrescan.io.readers.scan_names import split_names
 from bids_scanrescan.io.sheets import find_column, is_unnamed, unnamed
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key, match_name, match_structure, words
 from bids_scanrescan.study.structures import MISSING
 

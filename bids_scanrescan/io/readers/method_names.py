@@ -9,19 +9,18 @@ import pandas as pd
 
 from bids_scanrescan.io.readers.measures import METHOD_WORDS
 from bids_scanrescan.io.readers.reading import (
-    SCAN_IDS,
     STREAMS,
     NeedsOptionError,
     Reading,
     ReadingOptions,
     filled,
-    some,
     split_streams,
 )
 from bids_scanrescan.io.readers.scan_names import without_filler
 from bids_scanrescan.io.readers.visits import SEPARATORS
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import parse_side
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 UNNAMED = "imported"

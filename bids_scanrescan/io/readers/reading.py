@@ -1,6 +1,6 @@
 """What every reader is told, and what it gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
@@ -11,10 +11,10 @@ from bids_scanrescan.io.dates import DateOrder
 from bids_scanrescan.io.group_inputs import GroupInputs
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.methods import Stream
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 AUTO = "auto"
-SCAN_IDS = ["participant_id", "session_id", "run"]
 STREAMS = get_args(Stream)
 FACTS = ["group", "acq_time", "scanner", "site"]
 SCAN_COLUMNS = [
@@ -155,9 +155,3 @@ def recode(column: pd.Series, new: Mapping[str, str]) -> pd.Series:
 
 def filled(column: pd.Series, other: pd.Series | str) -> pd.Series:
     return column.mask(column == MISSING, other)
-
-
-def some(names: Iterable[object], limit: int = 5) -> str:
-    distinct = [str(name) for name in dict.fromkeys(names)]
-    more = f" and {len(distinct) - limit:,} more" if len(distinct) > limit else ""
-    return ", ".join(distinct[:limit]) + more

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.io.readers.anatomy import identify
 from bids_scanrescan.io.readers.duplicates import refuse_repeated_scans, separate_variants
 from bids_scanrescan.io.readers.folders import LABEL_IMAGES, Result
-from bids_scanrescan.io.readers.reading import Labels, Reading, ReadingOptions, scan_table, some
+from bids_scanrescan.io.readers.reading import Labels, Reading, ReadingOptions, scan_table
 from bids_scanrescan.io.readers.result_volumes import Choice, read_result
 from bids_scanrescan.io.readers.scan_names import names_a_person, split_names, with_prefixes
 from bids_scanrescan.io.readers.templates import settle_scans
-from bids_scanrescan.io.sheets import read_bytes
 from bids_scanrescan.io.tool_volumes import MAX_FILE_BYTES, ToolVolumes, read_tool_volumes
-from bids_scanrescan.study.errors import ScanError, UserError
+from bids_scanrescan.study.errors import ScanError, UserError, some
 from bids_scanrescan.study.names import match_structure
 from bids_scanrescan.study.structures import MISSING
 

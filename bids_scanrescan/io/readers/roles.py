@@ -5,11 +5,11 @@ import re
 import pandas as pd
 
 from bids_scanrescan.io.dates import parse_dates
-from bids_scanrescan.io.readers.reading import ReadingOptions, recode, some
+from bids_scanrescan.io.readers.reading import ReadingOptions, recode
 from bids_scanrescan.io.readers.visits import cut_visits, first_visit
 from bids_scanrescan.io.sheets import find_column
 from bids_scanrescan.io.tables import unguard_text
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key, parse_side
 from bids_scanrescan.study.structures import MISSING
 

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.io.readers.reading import SCAN_IDS, ReadingOptions, filled, recode
+from bids_scanrescan.io.readers.reading import ReadingOptions, filled, recode
 from bids_scanrescan.io.readers.roles import COLUMN_OF_ROLE, read_role
 from bids_scanrescan.io.readers.scan_names import bare, split_names
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 _COUNTED_VISIT = re.compile(

@@ -15,13 +15,12 @@ from bids_scanrescan.io.readers.reading import (
     ReadingOptions,
     filled,
     scan_table,
-    some,
     split_streams,
 )
 from bids_scanrescan.io.readers.roles import COLUMN_OF_ROLE, read_role, roles_by_visit
 from bids_scanrescan.io.readers.scan_names import split_names, with_prefixes
 from bids_scanrescan.io.tables import unguard_text
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.names import key, match_name, match_structure, split_side, words
 from bids_scanrescan.study.structures import MISSING
 

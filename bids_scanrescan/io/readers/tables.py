@@ -12,21 +12,15 @@ from bids_scanrescan.io.readers.duplicates import refuse_repeated_rows, separate
 from bids_scanrescan.io.readers.layout import Layout, lay_out
 from bids_scanrescan.io.readers.measures import MM3_PER_UNIT, unit_in
 from bids_scanrescan.io.readers.numbers import parse_volumes
-from bids_scanrescan.io.readers.reading import (
-    FACTS,
-    SCAN_IDS,
-    NotVolumesError,
-    Reading,
-    ReadingOptions,
-    some,
-)
+from bids_scanrescan.io.readers.reading import FACTS, NotVolumesError, Reading, ReadingOptions
 from bids_scanrescan.io.readers.roles import read_role, roles_by_visit
 from bids_scanrescan.io.readers.table_rows import data_rows, row_structures, table_scans
 from bids_scanrescan.io.readers.templates import settle_scans
 from bids_scanrescan.io.readers.units import check_sizes
 from bids_scanrescan.io.sheets import find_column, is_unnamed
 from bids_scanrescan.io.tables import unguard_text
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 _OUR_NUMBERS = ("voxel_count", "voxel_volume_mm3", "surface_mm2")

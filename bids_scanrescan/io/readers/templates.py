@@ -2,10 +2,11 @@
 
 import re
 
-from bids_scanrescan.io.readers.reading import SCAN_IDS, Reading, filled, some
+from bids_scanrescan.io.readers.reading import Reading, filled
 from bids_scanrescan.io.readers.scan_names import as_id
 from bids_scanrescan.io.readers.visits import first_visit
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 _TEMPLATE = re.compile(

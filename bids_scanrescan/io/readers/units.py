@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.io.readers.reading import NeedsOptionError, NotVolumesError, some
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.io.readers.reading import NeedsOptionError, NotVolumesError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.structures import MISSING, STRUCTURES
 
 # Round figures for one side of an adult's brain. Only the order of magnitude is used.

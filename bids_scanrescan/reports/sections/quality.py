@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from bids_scanrescan.io.participant_tables import SCAN_KEYS
 from bids_scanrescan.reports import tables, wording
 from bids_scanrescan.reports.blocks import Block, Section, Text, present, under
 from bids_scanrescan.reports.figures.image_quality import image_quality
@@ -24,6 +23,7 @@ from bids_scanrescan.reports.tables import (
     text,
 )
 from bids_scanrescan.reports.wording import counted, scan_name, words
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
 LISTING_BYTES = {"volumes": 5_000_000, "left_out": 2_000_000}
@@ -47,7 +47,7 @@ RULES = (
 
 def quality(results: Results) -> Section:
     volumes = results.tables["volumes"]
-    columns = [*SCAN_KEYS, "method", "structure", "hemisphere", "volume_mm3", "qc", "qc_reason"]
+    columns = [*SCAN_IDS, "method", "structure", "hemisphere", "volume_mm3", "qc", "qc_reason"]
     flagged = volumes[volumes["qc"].isin(["fail", "invalid"])] if "qc" in volumes else volumes[:0]
     flagged = flagged.reindex(columns=columns)
     listed = present(_files(results), _results(results, flagged), _absent(results))
@@ -85,7 +85,7 @@ def _files(results: Results) -> Table | None:
 
 def _results(results: Results, flagged: pd.DataFrame) -> Table | None:
     """A row for each scan, method and reason, the invalid ones first."""
-    keys = ["qc", *SCAN_KEYS, "method", "qc_reason"]
+    keys = ["qc", *SCAN_IDS, "method", "qc_reason"]
     labels = flagged.drop(columns="volume_mm3").astype(object).fillna(MISSING)
     found: dict[tuple[str, ...], list[tuple[str, str]]] = {}
     columns = (labels[name].tolist() for name in [*keys, "structure", "hemisphere"])
