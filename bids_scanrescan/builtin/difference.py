@@ -1,7 +1,6 @@
 """What the difference between a scan and the person's mean says about its displacement."""
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,8 @@ from bids_scanrescan.builtin.newton import Curvature
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
 _LEAST_NOISE = 0.001  # of white matter's intensity
-_CONTRAST_KNOTS = (0.3, 0.5, 0.7, 0.9)  # where one scan's intensities may bend against another's
 _OUTLIER = 2.0  # a difference of this many local deviations has half the weight
+_LOOKS_BLUR, _LOOKS_ROUNDS = 1.0, 4
 # Noise in the mean makes its edges look stronger than they are, and the steps too short.
 # This share of that is taken back; all of it could leave a negative curvature.
 _NOISE_SHARE = 0.75
@@ -42,10 +41,9 @@ def mean_of(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
 def _looks(image: Floats) -> Iterator[Floats]:
     """Changes of contrast, and of sharpness along each axis, which are no change of shape."""
     yield np.ones_like(image)
-    for knot in _CONTRAST_KNOTS:
-        yield np.maximum(image, np.float32(knot))
-    for axis, reach in itertools.product(range(3), (1, 2)):
-        yield np.roll(image, reach, axis) + np.roll(image, -reach, axis) - 2 * image
+    yield np.minimum(image, 1.2) ** 2
+    for axis in range(3):
+        yield np.roll(image, 1, axis) + np.roll(image, -1, axis) - 2 * image
 
 
 class Reference:
@@ -64,7 +62,9 @@ class Reference:
         self._share = mean / (blur(self._weighted * mean, _SHADING) + 1e-3)
         self._slopes = np.stack([self._unshaded(slope) for slope in gradient(mean)]) / self._sides
         self._points = np.flatnonzero(self._shared)
-        self._nuisance = np.stack([self._unshaded(z).take(self._points) for z in _looks(mean)])
+        looks = [self._unshaded(look) * self._shared for look in _looks(mean)]
+        self._looks = np.stack([look.take(self._points) for look in looks])
+        self._blurred_looks = np.stack(list(map(self._blurred, looks)))
 
     def evidence(self, image: Floats, mask: Mask, count: Shape) -> Evidence:
         usable = (mask & self._shared).astype(np.float32)
@@ -76,11 +76,9 @@ class Reference:
             variance = blur(squares, _NOISE_WINDOW) / density + _LEAST_NOISE**2
             return np.asarray(usable / (variance + squares / _OUTLIER**2))
 
-        residual = self._unshaded((self._mean - image) * usable) * usable
-        values = residual.take(self._points)
-        weighted = self._nuisance * trust(residual).take(self._points)
-        sizes = np.linalg.lstsq(weighted @ self._nuisance.T, weighted @ values)[0]
-        residual.put(self._points, values - sizes @ self._nuisance)
+        residual = self._without_looks(
+            self._unshaded((self._mean - image) * usable) * usable, trust
+        )
         weights = trust(residual)
         noise = gradient(residual)  # over the number of other scans, this scan's part of the mean's
         noise *= _NOISE_SHARE**0.5 / self._others / self._sides
@@ -90,6 +88,23 @@ class Reference:
         scale = np.float32(usable.mean() / curvature.mean if curvature.mean > 0 else 0)
         curvature.tensor *= scale
         return Evidence(project(slopes * residual, count) * scale, curvature)
+
+    def _without_looks(self, difference: Floats, trust: Callable[[Floats], Floats]) -> Floats:
+        """What contrast and sharpness leave unexplained.
+
+        They are fitted to blurred images, or the noisier scan would pass for the sharper one. It
+        takes rounds, because an edge where they show is not trusted until they are gone.
+        """
+        values, blurred = difference.take(self._points), self._blurred(difference)
+        residual = difference.copy()
+        for _ in range(_LOOKS_ROUNDS):
+            weighted = self._blurred_looks * trust(residual).take(self._points)
+            sizes = np.linalg.lstsq(weighted @ self._blurred_looks.T, weighted @ blurred)[0]
+            residual.put(self._points, values - sizes @ self._looks)
+        return residual
+
+    def _blurred(self, values: Floats) -> Floats:
+        return blur(values, _LOOKS_BLUR).take(self._points).astype(np.float64)
 
     def _unshaded(self, values: Floats) -> Floats:
         """What is left when the mean, times a gain that varies smoothly, is taken out."""

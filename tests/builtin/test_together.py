@@ -47,12 +47,23 @@ def test_small_losses_and_a_large_growth_are_found_where_they_are(pair, rescans)
     assert found[RIGHT].abs().mean() < 0.3
 
 
-def test_shading_contrast_and_blur_are_no_change(rescans):
-    (image, _), (placement, _) = rescans
-    shading = np.linspace(0.8, 1.25, image.data.shape[2], dtype=np.float32)
-    other = ndimage.gaussian_filter(image.data, 0.45) ** 1.2 * shading * (image.data > 0)
-    found = segment_together([image, Image(other, image.affine)], [placement] * 2)[0]
-    assert change(*found).abs().mean() < 0.1
+def test_shading_contrast_and_blur_are_no_change(pair, rescans):
+    """On a real pair: a scan and its own copy share their noise, which pins them together."""
+    (first, second), placements = rescans
+    shading = np.linspace(0.8, 1.25, second.data.shape[2], dtype=np.float32)
+    other = ndimage.gaussian_filter(second.data, 0.45) ** 1.2 * shading * (second.data > 0)
+    found = segment_together([first, Image(other, second.affine)], placements)[0]
+    assert (change(*found) - change(*pair)).abs().mean() < 0.35
+
+
+def test_more_noise_in_one_scan_is_no_change(pair, rescans):
+    (first, second), placements = rescans
+    brain = second.data > 0
+    noise = np.random.default_rng(0).normal(0, 0.03 * second.data[brain].mean(), brain.shape)
+    # The noise's two signs cancel its random error and leave its bias.
+    noisy = (Image(second.data + sign * noise * brain, second.affine) for sign in (1, -1))
+    found = sum(change(*segment_together([first, each], placements)[0]) for each in noisy) / 2
+    assert (found - change(*pair)).abs().mean() < 0.3
 
 
 def test_a_scan_without_its_brainstem_hides_no_change_between_the_others(pair, rescans):
