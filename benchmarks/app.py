@@ -34,13 +34,14 @@ def empty_dataset(root: Path, people: int) -> None:
 
 def timed(title: str, *command: object, expected: int = 0) -> float:
     start = time.monotonic()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL if expected else None}
     process = subprocess.Popen(list(map(str, command)), **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     if (code := os.waitstatus_to_exitcode(status)) != expected:
         sys.exit(f"{title}: exit status {code}")
     cpu, wall = usage.ru_utime + usage.ru_stime, time.monotonic() - start
-    print(f"{title:44} {cpu:7.2f} CPU s {wall:7.2f} s {usage.ru_maxrss / 2**20:5.2f} GB")
+    gb = usage.ru_maxrss / 2**20
+    print(f"{title:44} {cpu:7.2f} CPU s {wall:7.2f} s {gb:5.2f} GB", flush=True)
     return cpu
 
 

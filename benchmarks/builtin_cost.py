@@ -27,13 +27,13 @@ from tests.builtin.oasis import RESCANNED, scan_path
 PERSON = RESCANNED[1]  # the largest head of the three
 
 
-def write_study(root, dataset, scans):
-    """The real pair, and then further visits made from it by moving the head and adding noise."""
+def write_study(root, real, scans):
+    """The real scans, and then further visits made from them by moving the head and adding noise."""
     named_files(root, *(f"sub-{PERSON}_ses-{visit + 1}" for visit in range(scans)))
     rng = np.random.default_rng(0)
     for visit in range(scans):
-        image = read_scan(scan_path(dataset, PERSON, visit % 2 + 1))
-        if visit > 1:
+        image = real[visit % len(real)]
+        if visit >= len(real):
             turn = Rotation.from_rotvec(rng.normal(0, 1, 3), degrees=True).as_matrix()
             pose = from_matvec(turn, rng.normal(0, 1, 3))
             moved = resample(image, image.data.shape, image.affine, pose).data
@@ -68,9 +68,10 @@ def main():
     parser.add_argument("--dataset", type=Path, default=Path("../shared/data/oasis-retest"))
     parser.add_argument("--scans", type=int, default=20)
     args = parser.parse_args()
+    pair = [read_scan(scan_path(args.dataset, PERSON, visit)) for visit in (1, 2)]
     for scans, cores in dict.fromkeys([(2, 1), (2, 2), (args.scans, 2)]):
         with tempfile.TemporaryDirectory() as folder:
-            study = write_study(Path(folder, "study"), args.dataset, scans)
+            study = write_study(Path(folder, "study"), pair, scans)
             took = measure(study, Path(folder, "output"), cores)
         print(f"{scans} scans, --nprocs {cores}: {took}", flush=True)
 
