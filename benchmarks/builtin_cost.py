@@ -28,7 +28,7 @@ PERSON = RESCANNED[1]  # the largest head of the three
 
 
 def write_study(root, real, scans):
-    """The real scans, and then further visits made from them by moving the head and adding noise."""
+    """The real scans, then further visits made from them by moving the head and adding noise."""
     named_files(root, *(f"sub-{PERSON}_ses-{visit + 1}" for visit in range(scans)))
     rng = np.random.default_rng(0)
     for visit in range(scans):

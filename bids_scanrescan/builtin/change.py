@@ -34,7 +34,7 @@ _ROUGH_STEPS, _MOST_STEPS, _SOLVER_STEPS = 4, 8, 16
 
 def rough_displacements(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
     """Enough to make a sharp mean of images of the region that differ by millimetres."""
-    coarse = [pool(blur(image, 1.0), _ROUGH_GRID) for image in images]
+    coarse = [pool(image, _ROUGH_GRID, 1.0) for image in images]
     centres = cell_centres(_ROUGH_GRID)
     masks = [pool(mask.astype(np.float32), _ROUGH_GRID) > 0.9 for mask in masks]
     prior = Prior(_bending(_ROUGH_TERMS, _ROUGH_STIFFNESS), np.array(affine_modes(_ROUGH_TERMS)))

@@ -1,5 +1,6 @@
 """What the difference between a scan and the person's mean says about its displacement."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
 from bids_scanrescan.builtin.newton import Curvature
+from bids_scanrescan.imaging.geometry import bounding_box
 
 # In cells of the images' grid.
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
@@ -54,10 +56,12 @@ class Reference:
     """
 
     def __init__(self, images: Sequence[Floats], masks: Sequence[Mask]) -> None:
-        mean = self._mean = mean_of(images, masks)
-        self._others = len(images) - 1
-        self._shared = np.sum(masks, axis=0, dtype=np.uint16) > 1
-        self._sides = cell_sides(mean.shape)
+        shared = np.sum(masks, axis=0, dtype=np.uint16) > 1
+        self._grid, self._sides = shared.shape, cell_sides(shared.shape)
+        # Half of the grid or more holds no evidence, so the work is done in a box.
+        box = self._box = bounding_box(shared, 2)
+        self._shared, self._others = shared[box], len(images) - 1
+        mean = self._mean = mean_of((image[box] for image in images), [each[box] for each in masks])
         self._weighted = self._shared * mean
         self._share = mean / (blur(self._weighted * mean, _SHADING) + 1e-3)
         self._slopes = np.stack([self._unshaded(slope) for slope in gradient(mean)]) / self._sides
@@ -67,7 +71,7 @@ class Reference:
         self._blurred_looks = np.stack(list(map(self._blurred, looks)))
 
     def evidence(self, image: Floats, mask: Mask, count: Shape) -> Evidence:
-        usable = (mask & self._shared).astype(np.float32)
+        usable = (mask[self._box] & self._shared).astype(np.float32)
         density = blur(usable, _NOISE_WINDOW) + 1e-3
 
         def trust(residual: Floats) -> Floats:
@@ -76,18 +80,26 @@ class Reference:
             variance = blur(squares, _NOISE_WINDOW) / density + _LEAST_NOISE**2
             return np.asarray(usable / (variance + squares / _OUTLIER**2))
 
-        residual = self._without_looks(
-            self._unshaded((self._mean - image) * usable) * usable, trust
-        )
+        difference = self._unshaded((self._mean - image[self._box]) * usable) * usable
+        residual = self._without_looks(difference, trust)
         weights = trust(residual)
         noise = gradient(residual)  # over the number of other scans, this scan's part of the mean's
         noise *= _NOISE_SHARE**0.5 / self._others / self._sides
         slopes = self._slopes * weights
-        curvature = Curvature(slopes, self._slopes, count)
-        curvature.tensor -= Curvature(noise * weights, noise, count).tensor
-        scale = np.float32(usable.mean() / curvature.mean if curvature.mean > 0 else 0)
+        curvature = Curvature(
+            lambda a, b: self._on_grid(slopes[a] * self._slopes[b] - weights * noise[a] * noise[b]),
+            self._grid,
+            count,
+        )
+        cover = usable.sum() / math.prod(self._grid)
+        scale = np.float32(cover / curvature.mean if curvature.mean > 0 else 0)
         curvature.tensor *= scale
-        return Evidence(project(slopes * residual, count) * scale, curvature)
+        return Evidence(project(self._on_grid(slopes * residual), count) * scale, curvature)
+
+    def _on_grid(self, values: Floats) -> Floats:
+        whole = np.zeros((*values.shape[:-3], *self._grid), np.float32)
+        whole[..., *self._box] = values
+        return whole
 
     def _without_looks(self, difference: Floats, trust: Callable[[Floats], Floats]) -> Floats:
         """What contrast and sharpness leave unexplained.

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from bids_scanrescan.builtin.grids import Floats, grid_points, separable
+from bids_scanrescan.builtin.grids import Floats, gaussian_weights, grid_points, separable
 from bids_scanrescan.builtin.region import SHAPE
 
 Shape = tuple[int, ...]
@@ -23,11 +23,12 @@ def cell_centres(shape: Shape) -> Floats:
     return np.asarray((grid_points(shape) + 0.5) * cell_sides(shape) - 0.5)
 
 
-def pool(values: Floats, shape: Shape) -> Floats:
-    """Averages on a coarser grid that spans the region."""
-    if values.shape[-3:] == shape:
+def pool(values: Floats, shape: Shape, sigma: float = 0) -> Floats:
+    """Averages on a coarser grid that spans the region, after a blur of `sigma` cells."""
+    if values.shape[-3:] == shape and not sigma:
         return values
-    return separable(values, list(map(_overlaps, values.shape[-3:], shape)))
+    axes = zip(values.shape[-3:], shape, strict=True)
+    return separable(values, [_overlaps(fine, coarse, sigma) for fine, coarse in axes])
 
 
 def expand(terms: Floats, shape: Shape = SHAPE) -> Floats:
@@ -80,7 +81,7 @@ def _cosines(length: int, samples: int, terms: int) -> Floats:
 
 
 @cache
-def _overlaps(fine: int, coarse: int) -> Floats:
+def _overlaps(fine: int, coarse: int, sigma: float) -> Floats:
     edges = np.linspace(0, fine, coarse + 1)[:, None]
     shares = np.diff(np.clip(edges - np.arange(fine), 0, 1), axis=0)
-    return np.asarray(shares * coarse / fine, dtype=np.float32)
+    return np.asarray(shares @ gaussian_weights(fine, sigma) * coarse / fine, dtype=np.float32)

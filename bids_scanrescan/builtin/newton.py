@@ -16,16 +16,16 @@ Linear = Callable[[Floats], Floats]
 class Curvature:
     """How the weighted squared difference of two images grows with a displacement's terms.
 
-    `left` and `right` are slopes, one of them times the weights. Their products are held on a
-    grid hardly finer than the cosines, which makes each use cheap.
+    `product` gives, on `grid`, the weighted product of the slopes along two axes. The products
+    are held on a grid hardly finer than the cosines, which makes each use cheap.
     """
 
-    def __init__(self, left: Floats, right: Floats, count: Shape) -> None:
+    def __init__(self, product: Callable[[int, int], Floats], grid: Shape, count: Shape) -> None:
         self.count = count
-        self.shape = tuple(min(n, k * 5 // 4) for n, k in zip(left.shape[1:], count, strict=True))
+        self.shape = tuple(min(n, k * 5 // 4) for n, k in zip(grid, count, strict=True))
         self.tensor = np.empty((3, 3, *self.shape), np.float32)
         for a, b in itertools.combinations_with_replacement(range(3), 2):
-            self.tensor[a, b] = self.tensor[b, a] = pool(left[a] * right[b], self.shape)
+            self.tensor[a, b] = self.tensor[b, a] = pool(product(a, b), self.shape)
 
     @property
     def mean(self) -> float:

@@ -76,7 +76,7 @@ def register(image: Floats, template: Floats) -> Fit:
 
 
 def _coarse(image: Floats, level: Level) -> Floats:
-    return pool(blur(np.clip(image, FLUID, _BRIGHTEST), 0.4 * level.spacing), cells(level.spacing))
+    return pool(np.clip(image, FLUID, _BRIGHTEST), cells(level.spacing), 0.4 * level.spacing)
 
 
 def _shading(fixed: Floats, moving: Floats, mask: Floats, window: float) -> Floats:
@@ -110,7 +110,7 @@ def _gain(fixed: Floats, moving: Floats, mask: Floats, window: float) -> Floats:
 
 def _step(terms: Floats, penalty: Floats, residual: Floats, slopes: Floats, mask: Floats) -> Floats:
     weighted = slopes * (_weights(residual, mask) / _NOISE**2)
-    curvature = Curvature(weighted, slopes, terms.shape[1:])
+    curvature = Curvature(lambda a, b: weighted[a] * slopes[b], mask.shape, terms.shape[1:])
     pull = project(weighted * residual, terms.shape[1:]) - penalty * terms
     damped = penalty + _DAMPING * curvature.mean
     inverse = 1 / (damped + curvature.mean)
