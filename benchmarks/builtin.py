@@ -1,8 +1,8 @@
 """The built-in method's accuracy, precision and sensitivity on oasis-retest.
 
-    python -m benchmarks.builtin [accuracy] [rescans] [sensitivity] [consistency]
+    python -m benchmarks.builtin [accuracy] [rescans] [sensitivity] [consistency] [hardships]
 
-All four take about seven CPU minutes. benchmarks/builtin_cost.py times the whole command.
+All five take about eight CPU minutes. benchmarks/builtin_cost.py times the whole command.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from benchmarks.builtin_losses import KINDS, LEFT, poisson
@@ -19,6 +20,7 @@ from bids_scanrescan.builtin.streams import segment_alone, segment_together
 from bids_scanrescan.imaging.atrophy import resampled, true_change
 from bids_scanrescan.imaging.overlap import dice
 from bids_scanrescan.io.images import read_scan
+from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 from tests.builtin.oasis import RESCANNED, manual_labels, scan_path
 
@@ -123,8 +125,31 @@ def consistency(dataset):
     show("Disagreement, percentage points", pd.DataFrame(gaps).abs().agg(["mean", "max"]).T, 3)
 
 
+def hardships(dataset):
+    """How far a worse second scan moves the change of a real pair."""
+    gaps = {}
+    for person in RESCANNED:
+        first, second = visits(dataset, person)
+        data, brain = second.data, second.data > 0
+        x, _, z = np.ix_(*(np.linspace(-1, 1, size, dtype=np.float32) for size in data.shape))
+        noise = np.random.default_rng(0).normal(0, 0.03 * data[brain].mean(), data.shape)
+        worse = {
+            "shading": data * np.exp(0.2 * x + 0.3 * z),
+            "contrast": data**1.2,
+            "blur": ndimage.gaussian_filter(data, 0.45),
+            "noise": data + noise.astype(np.float32),
+        }
+        plain = change(*together(first, second))
+        for name, values in worse.items():
+            found = together(first, Image(values * brain, second.affine))
+            gaps[person, name] = change(*found) - plain
+    gaps = pd.DataFrame(gaps).abs().stack(0, future_stack=True)
+    show("False change of builtin-long, percentage points", gaps.agg(["mean", "max"]).T)
+
+
 def main():
-    parts = {part.__name__: part for part in (accuracy, rescans, sensitivity, consistency)}
+    every = (accuracy, rescans, sensitivity, consistency, hardships)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--dataset", type=Path, default=Path("../shared/data/oasis-retest"))
