@@ -25,9 +25,13 @@ def outdated_by_dataset(
         if (now := read_content(dataset / scan.source, scan.content)).sha256 != scan.content.sha256
     }
     scans = [*(scan.scan(dataset) for scan in record.scans), *added]
+    remedy = RUN_AGAIN
+    if not added and list(changed.values()).count("is gone") == len(record.scans):
+        # The participant level leaves a person without scans alone, lest a wrong path delete all.
+        remedy = f"restore the scans, or delete {record.participant_id} from the output folder"
     for result in record.results:
         if source := next((source for source in result.inputs if source in changed), None):
-            yield result, f"stale: {source} {changed[source]}; {RUN_AGAIN}"
+            yield result, f"stale: {source} {changed[source]}; {remedy}"
         elif added and result.inputs:
             for together in scan_sets(result.method, scans):
                 new = [scan for scan in together if scan in added]

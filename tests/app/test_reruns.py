@@ -55,6 +55,17 @@ def test_a_removed_scan_leaves_no_result_behind(done):
     assert set(read_tsv(done.out / "sub-02" / "sub-02_volumes.tsv")["session_id"]) == {"ses-1"}
 
 
+def test_a_removed_participant_is_invalid_with_a_remedy_that_works(done):
+    shutil.rmtree(done.bids / "sub-02")
+    volumes = read_derivatives(done.out, done.bids).volumes
+    reasons = volumes.loc[volumes["participant_id"] == "sub-02", "qc_reason"]
+    assert set(reasons.str.partition("; ")[2]) == {
+        "restore the scans, or delete sub-02 from the output folder"
+    }
+    shutil.rmtree(done.out / "sub-02")
+    assert invalid(done) == set()
+
+
 def test_an_added_visit_redoes_the_template_and_keeps_the_rest(done):
     builtin = ("--participant-label", "01", "--methods", "builtin")
     done.run(*builtin)
