@@ -8,6 +8,7 @@ All four take about ten CPU minutes.
 import argparse
 import re
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,13 @@ def imported(study, count):
     return ("--methods", *names, "--derivatives", *folders, *TWO_CPUS)
 
 
+def write_heads(study):
+    return write_study(study, [read_scan(HEAD)], 2)
+
+
 def heads(folder):
-    study = write_study(folder / "study", [read_scan(HEAD)], 2)
+    with ProcessPoolExecutor(1) as pool:  # or every later command would inherit its peak memory
+        study = pool.submit(write_heads, folder / "study").result()
     builtin = ("--methods", "builtin", *TWO_CPUS)
     timed("participant, two heads at 0.7 mm", APP, study, folder / "out", "participant", *builtin)
     change = ("--structures", "hippocampus-L", *builtin)

@@ -6,7 +6,8 @@ a step of Newton's method costs the same for 80 people as for 10,000.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,18 @@ class _Point(NamedTuple):
     fixed_covariance: Array  # of each group's cell means
     residuals: Array  # each pattern's mean residual
     scatter: Array  # each pattern's sum of outer products of residuals
+
+
+def _contract(subscripts: str, *arrays: Array) -> Array:
+    """The best order of a sum differs between many patterns and many methods, by ten times."""
+    order = _best_order(subscripts, *(array.shape for array in arrays))
+    return np.asarray(np.einsum(subscripts, *arrays, optimize=order))
+
+
+@lru_cache(maxsize=1024)
+def _best_order(subscripts: str, *shapes: tuple[int, ...]) -> list[Any]:
+    blanks = [np.broadcast_to(0.0, shape) for shape in shapes]
+    return np.einsum_path(subscripts, *blanks, optimize=("optimal", 2**40))[0]
 
 
 class Patterns:
@@ -85,22 +98,19 @@ class Patterns:
     def derivatives(self, point: _Point, bases: Array) -> tuple[Array, Array]:
         """The gradient and the observed Hessian of the deviance in the components of V."""
         _, weights, weighted, fixed_covariance, residuals, scatter = point
-        (patterns, d, cells), sizes = weighted.shape, self.sizes[:, None, None]
+        sizes = self.sizes[:, None, None]
         flat = bases.reshape(len(bases), -1)
         explained = weights @ scatter @ weights
         explained += sizes * weighted @ fixed_covariance[self.group] @ weighted.mT
         gradient = flat @ (sizes * weights - explained).sum(axis=0).ravel()
-        # Sums over patterns of tr(M Z_j W Z_k) come from one sum of outer products of M and W.
-        outer = (2 * explained - sizes * weights).reshape(patterns, -1).T
-        outer = (outer @ weights.reshape(patterns, -1)).reshape(d, d, d, d)
-        hessian = flat @ outer.transpose(1, 2, 3, 0).reshape(d * d, -1) @ flat.T
+        hessian = _contract(
+            "pab,jbc,pcd,kda->jk", 2 * explained - sizes * weights, bases, weights, bases
+        )
         # What estimating each group's means takes away.
         extended = np.concatenate([weighted, weights @ residuals[..., None]], axis=2)
         for members, inverse in zip(self.members > 0, fixed_covariance, strict=True):
-            own = extended[members].reshape(members.sum(), -1)
-            outer = ((own.T * self.sizes[members]) @ own).reshape(d, cells + 1, d, cells + 1)
-            moved = flat @ outer.transpose(0, 2, 1, 3).reshape(d * d, -1)
-            moved = moved.reshape(-1, cells + 1, cells + 1)
+            own = extended[members]
+            moved = _contract("pai,jab,pbl->jil", sizes[members] * own, bases, own)
             matrix, vector = inverse @ moved[:, :-1, :-1], moved[:, :-1, -1]
             hessian -= matrix.reshape(len(flat), -1) @ matrix.mT.reshape(len(flat), -1).T
             hessian -= 2 * vector @ inverse @ vector.T
