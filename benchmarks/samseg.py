@@ -2,7 +2,7 @@
 
     python -m benchmarks.samseg OUTPUT_DIR --samseg ENVIRONMENT [--sensitivity]
 
-It takes over two CPU hours, and continues where it stopped. CPU time and memory are those of the
+It takes over three CPU hours, and continues where it stopped. CPU time and memory are those of the
 whole command, so they are printed only for work that was still to do.
 """
 
@@ -78,8 +78,7 @@ def main() -> None:
                 flush=True,
             )
     if args.sensitivity:
-        long = [method for method in args.methods if method.endswith("-long")]
-        change = ("--structures", *SHRUNK, "--loss", 4, "--methods", *long)
+        change = ("--structures", *SHRUNK, "--loss", 4, "--methods", *args.methods)
         run(TOOLBOX, "sensitivity", *folders, *options, args.people[0], *change)
         print((args.output / "sensitivity" / "sensitivity.tsv").read_text())
 
