@@ -56,10 +56,10 @@ class Reference:
     """
 
     def __init__(self, images: Sequence[Floats], masks: Sequence[Mask]) -> None:
-        shared = np.sum(masks, axis=0, dtype=np.uint16) > 1
+        shared = np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > 1)
         self._grid, self._sides = shared.shape, cell_sides(shared.shape)
         # Half of the grid or more holds no evidence, so the work is done in a box.
-        box = self._box = bounding_box(shared, 2)
+        box = self._box = bounding_box(shared if shared.any() else ~shared, 2)
         self._shared, self._others = shared[box], len(images) - 1
         mean = self._mean = mean_of((image[box] for image in images), [each[box] for each in masks])
         self._weighted = self._shared * mean
@@ -98,7 +98,8 @@ class Reference:
 
     def _on_grid(self, values: Floats) -> Floats:
         whole = np.zeros((*values.shape[:-3], *self._grid), np.float32)
-        whole[..., *self._box] = values
+        x, y, z = self._box
+        whole[..., x, y, z] = values
         return whole
 
     def _without_looks(self, difference: Floats, trust: Callable[[Floats], Floats]) -> Floats:

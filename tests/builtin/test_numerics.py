@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import fft, ndimage
 
 from bids_scanrescan.builtin import fields, grids
+from bids_scanrescan.builtin.difference import Reference
 from bids_scanrescan.builtin.newton import Curvature, Prior, solve
 from bids_scanrescan.builtin.region import SHAPE
 
@@ -70,3 +71,11 @@ def test_a_step_recovers_the_displacement_behind_a_difference():
     rough = 1e3 * (truth == 0).astype(np.float32)
     found = solve(lambda x: curvature(x) + rough * x, pull, lambda x: x / (1 + rough), 20)
     assert found == pytest.approx(truth, abs=0.01)
+
+
+def test_scans_with_nothing_in_common_say_nothing_of_a_displacement():
+    images = np.random.default_rng(0).random((2, *fields.cells(8)), dtype=np.float32)
+    left = np.indices(images[0].shape)[0] < 6
+    said = Reference(images, [left, ~left]).evidence(images[0], left, fields.cells(16))
+    assert not said.pull.any()
+    assert said.curvature.mean == 0
