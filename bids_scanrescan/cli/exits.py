@@ -1,5 +1,6 @@
 """Exit statuses, and the one place where errors become messages."""
 
+import io
 import os
 import signal
 import sys
@@ -26,6 +27,8 @@ def exit_status(command: Callable[[], int]) -> int:
     # Slurm and Docker stop a job with SIGTERM; a shell's background job starts deaf to SIGINT.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a cluster's locale may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command()
     except UserError as error:

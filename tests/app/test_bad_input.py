@@ -1,4 +1,6 @@
 import gzip
+import os
+import subprocess
 
 import nibabel as nib
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 from bids_scanrescan.io.collect import read_derivatives
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.workflows.workspace import Scratch
-from tests.app.datasets import app, named_files, read_tsv, scan_path
+from tests.app.datasets import TOOLBOX, app, named_files, read_tsv, scan_path
 
 CAUSES = {
     "truncated": "truncated",
@@ -113,3 +115,14 @@ def test_a_broken_link_in_place_of_the_scratch_folder_is_named(tmp_path):
 def test_the_group_level_needs_results(fresh):
     assert "Run the participant level" in fresh.run(level="group", status=2).stderr
     assert not fresh.out.exists()
+
+
+def test_a_name_that_the_locale_cannot_print_stops_nothing(tmp_path):
+    rows = [f"P{n}\tses-{v}\tZoë\thippocampus\tL\t{4000 + n + v}" for n in (1, 2) for v in (1, 2)]
+    header = "participant_id\tsession_id\tgroup\tstructure\themisphere\tvolume_mm3"
+    (tmp_path / "volumes.tsv").write_text("\n".join([header, *rows]), encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [TOOLBOX, "stats", tmp_path / "volumes.tsv", "--dry-run"]
+    done = subprocess.run(command, capture_output=True, text=True, env=ascii_only)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Zo\\xeb" in done.stdout

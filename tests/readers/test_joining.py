@@ -154,6 +154,7 @@ def test_a_list_of_failures(tmp_path, fs, text, expected):
     [
         ("id,visit,qc,reason\n01,1,pass,\n02,1,fail,motion, ringing\n", "row 3: it has more cells"),
         ("id\tvisit\n01\t2\tmotion\n", "do not fit its header"),
+        ("who,qc\nP1_tp1,fail\nP2_tp1,pass\n", "no column names the people"),
     ],
 )
 def test_a_broken_table_of_failures_is_not_taken_for_a_list(tmp_path, fs, text, message):

@@ -88,8 +88,12 @@ def _read(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, dict[str, 
     else:
         # In `sub-01 subject moved`, `subject` heads no column.
         in_words = table.attrs["separator"] == " " and re.search(r"\d", table.columns[0])
-        if not in_words and "participant" in (roles := find_roles(table, options)):
+        roles = {} if in_words else find_roles(table, options)
+        if "participant" in roles:
             return table, roles
+        # Read as a list, its rows marked `pass` would fail too.
+        if "qc" in roles and not re.search(r"\d", table.columns[0]):
+            raise UserError(path, "no column names the people", "Head that one participant_id.")
     if has_header:
         remedy = "Head every column, and quote any cell that holds the separator."
         raise UserError(path, "its rows do not fit its header", remedy)
