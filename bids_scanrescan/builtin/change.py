@@ -51,8 +51,10 @@ def displacements(
 ) -> Floats:
     shapes = [project(_whole(part), cells(2)) for part in labelling.structures.values()]
     changes = np.array([growth(shape, _TERMS) for shape in shapes])
-    modes = [mode for shape in shapes for mode in own_modes(shape, _TERMS)] + affine_modes(_TERMS)
-    prior = Prior(_bending(_TERMS, _STIFFNESS), np.array(modes))
+    modes: list[Floats] = []
+    for shape, change in zip(shapes, changes, strict=True):
+        modes += own_modes(shape, change, _TERMS)
+    prior = Prior(_bending(_TERMS, _STIFFNESS), np.array(modes + affine_modes(_TERMS)))
     del modes
     near = (smooth(expand(np.sum(shapes, axis=0)), _NEAR_MM) > 0.05) & labelling.brain
     points = np.flatnonzero(blur(near.astype(np.float32), 0.7))  # and the neighbours of its edge

@@ -40,8 +40,8 @@ def growth(shape: Floats, count: Shape) -> Floats:
     return np.asarray(-gradient_terms(shape, count).ravel() / volume)
 
 
-def own_modes(shape: Floats, count: Shape) -> Iterator[Floats]:
-    change = growth(shape, count)
+def own_modes(shape: Floats, change: Floats, count: Shape) -> Iterator[Floats]:
+    """`change` is the shape's `growth`."""
     for make, size in ((_even, _EVEN), (_boundary, _BOUNDARY), (_scaling, _SCALING)):
         mode = make(shape, count)
         yield mode * np.float32(size / (abs(change @ mode.ravel()) + 1e-12))

@@ -68,7 +68,7 @@ def remarks(sample: Sample, changes: Changes | None, tables: Tables) -> Iterator
     if "change_limits" in tables:
         limits = tables["change_limits"].query("model_disagrees and failed == 'excluded'")
         if len(limits):
-            names = some(dict.fromkeys(limits["method"] + " " + limits["structure"]))
+            names = some(limits["method"] + " " + limits["structure"])
             yield (
                 f"Mulder's model and the model-free limits differ by over 10% for {names}. "
                 "Trust the model-free limits, from which the verdicts come."

@@ -86,13 +86,14 @@ def _read(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, dict[str, 
         if has_header:
             raise
     else:
+        starts_with_id = re.search(r"\d", table.columns[0])
         # In `sub-01 subject moved`, `subject` heads no column.
-        in_words = table.attrs["separator"] == " " and re.search(r"\d", table.columns[0])
+        in_words = starts_with_id and table.attrs["separator"] == " "
         roles = {} if in_words else find_roles(table, options)
         if "participant" in roles:
             return table, roles
         # Read as a list, its rows marked `pass` would fail too.
-        if "qc" in roles and not re.search(r"\d", table.columns[0]):
+        if "qc" in roles and not starts_with_id:
             raise UserError(path, "no column names the people", "Head that one participant_id.")
     if has_header:
         remedy = "Head every column, and quote any cell that holds the separator."
