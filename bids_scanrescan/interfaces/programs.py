@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from bids_scanrescan.io.images import open_image, write_image
+from bids_scanrescan.io.intensities import with_true_zero
 from bids_scanrescan.study.errors import ScanError, UserError
 from bids_scanrescan.study.image import Image
 
@@ -151,10 +152,13 @@ def run_program(
 def stage_scan(source: Path, target: Path) -> None:
     """A private 3D copy with the stored values, whose qform and sform say the same.
 
-    Tools write beside their input, and differ in which of the two forms they believe.
+    Tools write beside their input, and differ in which of the two forms they believe. They
+    expect no negative intensities.
     """
     image = open_image(source)
     data: Any = np.asanyarray(image.dataobj).reshape(image.shape[:3], order="F")
+    if data.min() < 0:
+        data = with_true_zero(Image(data.astype(np.float32), np.asarray(image.affine)), source).data
     if data.dtype not in (np.uint8, np.int16):
         data = data.astype(np.float32)
     write_image(target, Image(data, np.asarray(image.affine)))

@@ -13,6 +13,7 @@ from nibabel.nifti1 import unit_codes
 from nibabel.spatialimages import HeaderDataError, SpatialImage
 
 from bids_scanrescan.io.atomic import replacing
+from bids_scanrescan.io.intensities import with_true_zero
 from bids_scanrescan.study.errors import ScanError
 from bids_scanrescan.study.image import Image
 
@@ -123,7 +124,11 @@ def _require_sides(path: Path) -> None:
 
 
 def read_scan(path: Path) -> Image:
-    """A T1w image as single-precision intensities."""
+    """A T1w image as single-precision intensities, with zero where there is no signal."""
+    return with_true_zero(read_scan_as_stored(path), path)
+
+
+def read_scan_as_stored(path: Path) -> Image:
     image = read_image(path)
     _require_sides(path)
     broken = image.data.size - np.count_nonzero(np.isfinite(image.data))
