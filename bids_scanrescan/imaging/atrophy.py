@@ -23,9 +23,11 @@ TOLERANCE_PCT = 0.005
 _SOFT_MM = 1.0  # no label knows the boundary better, and a hard edge would favour its maker
 _CLEFT_MM = 0.5
 _EDGE_MM = 1.5  # how far the tissue behind a retreating edge follows it
+_SURFACE_MM = 1.0  # likewise for a retreating surface, to each side of it
+_HALF_SLOPE = 0.2 / _SURFACE_MM  # of a flat surface that is blurred by so much
 _FINEST_MM = 0.9  # of the field's grid; finer would cost much and change little
 _MAX_CORRECTIONS = 20
-# An edge or a cleft that stretched a voxel by more would tear the image. The warp does the rest.
+# To stretch a voxel by more would tear the image. The warp does the rest.
 _MOST_STRETCH = 0.6
 _TRIAL_STRETCH = 0.05
 
@@ -46,8 +48,10 @@ def deformation_for(
         parts = parts_of(kind, BY_LABEL[label]) if change < 0 else ()
         near = bounding_box(box.data == label, 8)
         mask = crop(Image((box.data == label).astype(np.float32), box.affine), near)
-        for part in set(parts) - {LossKind.WARP}:
-            if part is LossKind.EDGE:
+        for part in sorted(set(parts) - {LossKind.WARP}):
+            if part is LossKind.SURFACE:
+                shape = _peeling(mask)
+            elif part is LossKind.EDGE:
                 shape = _retreating(mask, image[near], fluid)
             else:
                 shape = _sinking(mask, upwards=BY_LABEL[label].name == "amygdala")
@@ -71,6 +75,17 @@ def _fluid_level(image: Field, labels: Image) -> float:
     ventricles = [label for label, each in BY_LABEL.items() if each.name == "lateral_ventricle"]
     values = image[np.isin(labels.data, ventricles)]
     return float(np.percentile(values, 15) if values.size else image.min())
+
+
+def _peeling(mask: Image) -> tuple[Field, Field]:
+    """A thin band around the whole surface moves inwards. No fluid opens.
+
+    The band's middle moves as one, so that an edge that is blurred moves as far as the label's.
+    """
+    spacing = mask.voxel_size.astype(np.float32)
+    soft = ndimage.gaussian_filter(mask.data, _SURFACE_MM / spacing)
+    slopes = np.stack(np.gradient(soft, *spacing))
+    return -slopes / np.hypot(np.linalg.norm(slopes, axis=0), _HALF_SLOPE), np.zeros_like(mask.data)
 
 
 def _retreating(mask: Image, image: Field, fluid: float) -> tuple[Field, Field]:
@@ -111,7 +126,7 @@ def _divergence(moves: Field, spacing: NDArray[Any]) -> Field:
 
 def _strength(mask: Image, moves: Field, cleft: Field, change_pct: float) -> float:
     """The multiple of these moves that changes the mask by so much, or as near as is safe."""
-    stretch = cleft.max()
+    stretch = cleft.max() or np.abs(_divergence(moves, mask.voxel_size)).max()
     if not stretch > 0:
         return 0.0
     strength = _TRIAL_STRETCH / stretch

@@ -14,6 +14,9 @@ from bids_scanrescan.study.image import Affine, Image
 Box = tuple[slice, ...]
 Points = NDArray[np.floating[Any]]  # one column per point: x, y and z are the rows
 
+# Points are sampled in runs this long, so that the temporaries stay in the processor's cache.
+_RUN = 16384
+
 
 def to_ras(image: Image) -> Image:
     """The same voxels with the axes swapped and flipped to run closest to R, A and S."""
@@ -26,8 +29,8 @@ def to_ras(image: Image) -> Image:
 def move(points: Points, transform: ArrayLike) -> Points:
     """Points under a transform, in the precision they came in."""
     matrix = np.asarray(transform, dtype=points.dtype)
-    moved: Points = matrix[:3, :3] @ points + matrix[:3, 3:]
-    return moved
+    moved: Points = matrix[:3, :3] @ points.reshape(3, -1) + matrix[:3, 3:]
+    return moved.reshape(points.shape)
 
 
 def bounding_box(mask: NDArray[Any], margin: int | Sequence[int] = 0) -> Box:
@@ -72,13 +75,54 @@ def inside(voxels: Points, shape: Sequence[int]) -> NDArray[np.bool_]:
     return np.asarray(x & y & z)
 
 
-def sample(image: Image, points: Points, order: int = 1) -> NDArray[np.float32]:
-    """Intensities at world points; NaN outside the field of view."""
+def trilinear(data: NDArray[Any], voxels: Points) -> NDArray[Any]:
+    """Values at voxel coordinates; leading axes of `data` are channels. Edges are continued.
+
+    It is faster than `ndimage.map_coordinates`, and is the built-in method's inner loop.
+    """
+    if data.ndim == 3 and not data.flags.c_contiguous and data.flags.f_contiguous:
+        return trilinear(data.T, voxels[::-1])  # as files store it; a copy would cost far more
+    *lead, x, y, z = data.shape
+    channels = data.reshape(-1, x * y * z)
+    points = voxels.reshape(3, -1)
+    top = np.array([[x], [y], [z]], dtype=np.float32) - np.float32(1.001)
+    values = np.empty((len(channels), points.shape[1]), dtype=np.float32)
+    for start in range(0, points.shape[1], _RUN):
+        part = np.clip(points[:, start : start + _RUN], 0, top)
+        whole = np.floor(part)
+        part -= whole
+        i, j, k = whole.astype(np.intp)
+        corner = (i * y + j) * z + k
+        for flat, out in zip(channels, values, strict=True):
+            near = [
+                flat[offset + last :].take(corner, mode="wrap")
+                for last in (0, 1)
+                for offset in (0, y * z, z, y * z + z)
+            ]
+            for share in part[::-1]:
+                half = len(near) // 2
+                for low, high in zip(near[:half], near[half:], strict=True):
+                    high -= low
+                    high *= share
+                    low += high
+                near = near[:half]
+            out[start : start + _RUN] = near[0]
+    return values.reshape(*lead, *voxels.shape[1:])
+
+
+def sample(image: Image, points: Points, order: int = 1, fill: float = np.nan) -> NDArray[Any]:
+    """Intensities at world points of any shape (3, ...); `fill` outside the field of view.
+
+    With `order` 1, the image may have channels on its leading axes.
+    """
     voxels = move(points, np.linalg.inv(image.affine))
-    values: NDArray[np.float32] = ndimage.map_coordinates(
-        image.data, voxels, order=order, mode="nearest", output=np.float32
-    )
-    values[~inside(voxels, image.data.shape)] = np.nan
+    if order == 1 and min(image.data.shape[-3:]) > 1:
+        values = trilinear(np.asarray(image.data, np.float32), voxels)
+    else:
+        values = ndimage.map_coordinates(
+            image.data, voxels, order=order, mode="nearest", output=np.float32
+        )
+    values[..., ~inside(voxels, image.data.shape[-3:])] = fill
     return values
 
 

@@ -57,7 +57,7 @@ def test_the_image_loses_what_was_asked(grid):
 
 
 @pytest.mark.parametrize("grid", ["ras", "flipped", "oblique"])
-@pytest.mark.parametrize("kind", [LossKind.EDGE, LossKind.FLUID, LossKind.MIXED])
+@pytest.mark.parametrize("kind", sorted(set(LossKind) - {LossKind.WARP}))
 def test_every_kind_of_loss_takes_what_was_asked_out_of_the_image(grid, kind):
     """The ball lies in fluid, which is black, so the image's sum is the ball's volume."""
     labels, image = two_balls(GRIDS[grid])
@@ -80,6 +80,16 @@ def test_in_a_fluid_loss_a_cleft_opens_on_the_roof_and_the_surroundings_stay():
     outside = ndimage.distance_transform_edt(labels.data != 17) > 3
     points = move(np.array(np.nonzero(outside), float), labels.affine)
     assert np.abs(deformation.sources(points) - points).max() < 0.03
+
+
+def test_in_a_loss_at_the_surface_the_interior_and_the_surroundings_stay():
+    labels, image = two_balls(np.eye(3))
+    labels = Image(labels.data * (labels.data == 17), labels.affine)
+    deformation = deformation_for(image, labels, {17: -6}, LossKind.SURFACE)
+    radii = np.array([3.0, 8, 13])
+    points = np.stack([np.full(3, -6.0), radii, np.zeros(3)])
+    moved = (deformation.sources(points) - points)[1]
+    assert moved == pytest.approx([0, 0.06 * 8 / 3, 0], abs=0.03)  # a sphere's dV / V is 3 dr / r
 
 
 def test_the_true_change_of_a_known_scaling():

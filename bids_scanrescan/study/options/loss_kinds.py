@@ -8,15 +8,17 @@ from bids_scanrescan.study.structures import Structure
 class LossKind(StrEnum):
     MIXED = "mixed"
     WARP = "warp"
+    SURFACE = "surface"
     EDGE = "edge"
     FLUID = "fluid"
 
 
 MEANINGS = {
     LossKind.WARP: "the surroundings move in",
+    LossKind.SURFACE: "the whole surface retreats and the interior stays still",
     LossKind.EDGE: "only the edges that face fluid retreat",
     LossKind.FLUID: "the structure settles and fluid takes its place",
-    LossKind.MIXED: "warp, edge and fluid have equal parts, as far as a structure borders fluid",
+    LossKind.MIXED: "each kind that the structure can have takes an equal part",
 }
 KINDS_HELP = "; ".join(f"{kind}: {text}" for kind, text in MEANINGS.items()) + " (default: mixed)"
 
@@ -28,8 +30,8 @@ def kind_in(kind: LossKind, structure: Structure) -> LossKind:
 
 
 def parts_of(kind: LossKind, structure: Structure) -> tuple[LossKind, ...]:
-    """A structure that borders no fluid can lose volume only by a warp."""
-    possible = tuple(map(LossKind, structure.loss_kinds.split()))
+    """A structure that borders no fluid can lose volume only by a warp or at its surface."""
+    possible = (*map(LossKind, structure.loss_kinds.split()), LossKind.SURFACE)
     if kind is LossKind.MIXED:
         return possible
     return (kind,) if kind in possible else (LossKind.WARP,)
