@@ -1,4 +1,4 @@
-"""Builds the labeller's weights: python -m training DATA WORK. Run it again to resume."""
+"""Builds the shipped weights: python -m training DATA WORK. Run it again to resume."""
 
 import argparse
 import logging
@@ -6,11 +6,12 @@ from pathlib import Path
 
 import torch
 
-from bids_scanrescan.builtin.labeller import WEIGHTS
+from bids_scanrescan.builtin import head_size, labeller
+from bids_scanrescan.builtin.region import SHAPE
 from training.export import export
-from training.network import Network
+from training.head_size import train_head_size
+from training.network import NearStructures, Network
 from training.prepare import prepare
-from training.relabel import relabel
 from training.stages import STAGES, train
 
 
@@ -19,7 +20,6 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="laid out as training/README.md says")
     parser.add_argument("work", type=Path, help="for prepared arrays and checkpoints")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--weights", type=Path, default=WEIGHTS, help="the file to write")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("training").setLevel(logging.INFO)
@@ -29,9 +29,10 @@ def main() -> None:
     torch.manual_seed(seed)
     network = Network()
     for stage in STAGES:
-        heads = relabel(network, work, work / f"labels-{stage.name}", seed) if stage.real else []
-        network = train(stage, network, heads, work, seed)
-    export(network, arguments.weights)
+        network = train(stage, network, arguments.data, work, seed)
+    export(NearStructures(network), labeller.WEIGHTS, image=(labeller.SIDE_WIDTH, *SHAPE[1:]))
+    rays = (1, len(head_size.DEPTHS), *head_size.RAYS)
+    export(train_head_size(arguments.data, seed), head_size.WEIGHTS, rays=rays)
 
 
 if __name__ == "__main__":

@@ -30,9 +30,9 @@ _MOST_GROWTH = 0.3  # in one step of the flow, as a log ratio
 _ROOF = 76  # the slice above which ventricles grow at the white matter's cost
 
 
-def aged(anatomy: Floats, rng: np.random.Generator) -> Floats:
-    """Three in ten stay young. In the others, each sign of age has its own severity."""
-    age = rng.uniform(0.1, 1) * (rng.random() < 0.7)
+def aged(anatomy: Floats, chance: float, rng: np.random.Generator) -> Floats:
+    """It grows older with this chance, and then each sign of age has its own severity."""
+    age = rng.uniform(0.1, 1) * (rng.random() < chance)
 
     def severity() -> float:
         return float(np.clip(age * rng.uniform(0.2, 1.4), 0, 1))
@@ -42,7 +42,7 @@ def aged(anatomy: Floats, rng: np.random.Generator) -> Floats:
         _temporal_atrophy(anatomy, temporal, rng)
         _widen_sulci(anatomy, 1.5 * severity(), rng)
         anatomy = _flow(anatomy, severity(), temporal, rng)
-    if rng.random() < 0.1:
+    if rng.random() < 0.14:
         _dissolve_white_matter(anatomy, rng.uniform(1, 11), rng)
     if rng.random() < severity():
         _holes(anatomy, rng)

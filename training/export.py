@@ -7,27 +7,13 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from bids_scanrescan.builtin.labeller import SIDE_WIDTH
-from bids_scanrescan.builtin.region import SHAPE
-from training.network import Network, probabilities
-
 _LARGE = 1000
 
 
-class _OneSide(torch.nn.Module):
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, image: torch.Tensor) -> torch.Tensor:
-        return probabilities(self.network, image)
-
-
-def export(network: Network, path: Path) -> None:
-    """As ONNX. The weights are stored in half precision, and used in single."""
-    example = (torch.zeros(SIDE_WIDTH, *SHAPE[1:]),)
-    names = {"input_names": ["image"], "output_names": ["shares"]}
-    program = torch.onnx.export(_OneSide(network).eval(), example, opset_version=18, **names)
+def export(network: torch.nn.Module, path: Path, **inputs: tuple[int, ...]) -> None:
+    """As ONNX, for inputs of these shapes. Weights are stored in half precision."""
+    example = tuple(torch.zeros(shape) for shape in inputs.values())
+    program = torch.onnx.export(network.eval(), example, opset_version=18, input_names=list(inputs))
     model = program.model_proto
     graph = model.graph
     for stored in graph.initializer:

@@ -8,6 +8,7 @@ from bids_scanrescan.builtin.labeller import CLASSES
 
 _WIDTHS = (32, 64, 96)
 _VOXEL_FEATURES = 16
+_LEAST_LOG_ODDS = -11.0  # at one corner of a cell, for the other seven to matter
 
 
 class Convolution(nn.Module):
@@ -72,19 +73,53 @@ class Network(nn.Module):
 
         `places` holds the region's voxel coordinates at 2 mm.
         """
-        image = 4 * (image.clamp(0, 2) - 0.7)
+        image = centred(image)
+        voxels = in_blocks(image).reshape(len(image), 8, -1)
+        return self.odds(self.cell_features(image, places).flatten(2), voxels)
+
+    def cell_features(self, image: Tensor, places: Tensor) -> Tensor:
         fine = self.stem(image)
         fine = fine + functional.relu(self.fine_down(functional.relu(fine)))
         middle = self.middle_down(functional.relu(fine + self.place(places / 32 - 2)))
-        fine = self.fine_up(fine + self.middle_up(middle + self.coarse(middle)))
+        return self.fine_up(fine + self.middle_up(middle + self.coarse(middle)))
+
+    def odds(self, cells: Tensor, voxels: Tensor, corners: slice = slice(None)) -> Tensor:
+        """For these corners of each 2 mm cell, from its features and its voxels' intensities."""
         # Plain matrix products, which are far quicker at 1 mm than convolutions with few channels.
-        features = self.voxel_features.weight @ fine.flatten(2)
-        features = features + self.voxel_features.bias[:, None].to(features.dtype)
-        features = features.reshape(len(image), _VOXEL_FEATURES, -1)
-        features = functional.relu(
-            features + self.intensity[:, None].to(fine.dtype) * in_blocks(image).to(fine.dtype)
-        )
+        weight = self.voxel_features.weight.view(_VOXEL_FEATURES, 8, -1)[:, corners].flatten(0, 1)
+        bias = self.voxel_features.bias.view(_VOXEL_FEATURES, 8)[:, corners].reshape(-1, 1)
+        features = (weight @ cells + bias.to(cells.dtype)).reshape(len(cells), _VOXEL_FEATURES, -1)
+        seen = voxels[:, corners].flatten(1)[:, None].to(cells.dtype)
+        features = functional.relu(features + self.intensity[:, None].to(cells.dtype) * seen)
         return self.classes.view(len(CLASSES), -1) @ features + self.class_bias[:, None]
+
+
+class NearStructures(nn.Module):
+    """The network as it is shipped: its last step skips the cells that are far from any class."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The chosen cells' flat indices, and the probabilities as (class, corner, cell)."""
+        shape, image = [size // 2 for size in image.shape], centred(image[None, None])
+        cells = self.network.cell_features(image, _places(shape)).flatten(2)
+        voxels = in_blocks(image).reshape(1, 8, -1)
+        odds = self.network.odds(cells, voxels, slice(1))[0]
+        best = (odds[1:].amax(dim=0) - odds[0]).reshape(1, *shape)
+        chosen = (best.flatten() > _LEAST_LOG_ODDS).nonzero()[:, 0]
+        odds = self.network.odds(cells[..., chosen], voxels[..., chosen])[0]
+        odds = (odds - odds.amax(dim=0)).clamp(min=-30).exp()
+        return chosen, (odds / odds.sum(dim=0)).reshape(len(CLASSES), 8, -1)
+
+
+def centred(image: Tensor) -> Tensor:
+    return 4 * (image.clamp(0, 2) - 0.7)
+
+
+def _places(cells: list[int]) -> Tensor:
+    return 2.0 * torch.stack(torch.meshgrid(*map(torch.arange, cells), indexing="ij"))[None]
 
 
 def in_blocks(values: Tensor) -> Tensor:
@@ -97,8 +132,7 @@ def in_blocks(values: Tensor) -> Tensor:
 def probabilities(network: Network, image: Tensor) -> Tensor:
     """Of each class on the grid of `image`, which is one whole side of the region."""
     x, y, z = (size // 2 for size in image.shape)
-    cells = torch.stack(torch.meshgrid(*map(torch.arange, (x, y, z)), indexing="ij"))
-    shares = network(image[None, None], 2.0 * cells[None]).softmax(dim=1)
+    shares = network(image[None, None], _places([x, y, z])).softmax(dim=1)
     return (
         shares.reshape(-1, 2, 2, 2, x, y, z).permute(0, 4, 1, 5, 2, 6, 3).reshape(-1, *image.shape)
     )

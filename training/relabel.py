@@ -26,7 +26,7 @@ from training.network import Network, probabilities
 from training.prepare import load, save
 from training.scanning import random_pose
 
-_POSES = 4
+_POSES = 2
 _SEEN = (SIDE_WIDTH, *SHAPE[1:])
 _BRAINSTEM = CHANNEL["brainstem"]
 
@@ -39,13 +39,13 @@ def relabel(network: Network, work: Path, folder: Path, seed: int) -> list[Path]
         paths += targets
         if not all(target.exists() for target in targets):
             rng = np.random.default_rng([seed, *head.stem.encode()])
-            sides = [_labelled(network, image, rng) for image in sides_of(load(head))]
+            sides = [labelled(network, image, rng) for image in sides_of(load(head))]
             for target, own, other in zip(targets, sides, sides[::-1], strict=True):
                 save(target, in_standard_contrast(_across_midline(own.copy(), other)))
     return paths
 
 
-def _labelled(network: Network, image: Floats, rng: np.random.Generator) -> Floats:
+def labelled(network: Network, image: Floats, rng: np.random.Generator) -> Floats:
     image, total = np.ascontiguousarray(image), 0
     for _ in range(_POSES):
         pose = random_pose(rng, 2, 1, 0.02, 0.02) @ from_matvec(np.eye(3), MARGIN)

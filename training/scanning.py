@@ -31,21 +31,23 @@ from training.anatomy import (
     MARGIN,
     SIDE,
     TISSUES,
+    VENTRICLE,
     WHOLE_GRID,
     flow_from,
+    free_white_matter,
     random_field,
 )
 
 PATCH = (SIDE_WIDTH, 64, 64)
 # How often a patch is centred on each.
 _ATTENTION = {
-    "hippocampus": 0.36,
-    "amygdala": 0.08,
-    "accumbens": 0.08,
-    "putamen": 0.12,
+    "hippocampus": 0.28,
+    "amygdala": 0.16,
+    "accumbens": 0.14,
+    "putamen": 0.1,
     "thalamus": 0.1,
-    "lateral_ventricle": 0.16,
-    "brainstem": 0.1,
+    "lateral_ventricle": 0.14,
+    "brainstem": 0.08,
 }
 _MIDDLE = MARGIN + np.array([48, 80, 68])
 
@@ -81,17 +83,23 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     voxels = transformed(pose @ from_matvec(np.eye(3), MARGIN), places)
     voxels += rng.uniform(0, 1.5) * random_field(voxels.shape, 10, rng)
     voxels += rng.uniform(0, 0.5) * random_field(voxels.shape, 4, rng)
-    box = box_around(voxels.reshape(3, -1), SIDE, margin=4)
+    box = box_around(voxels.reshape(3, -1), SIDE, margin=6)
     part = np.ascontiguousarray(anatomy[:, *box], dtype=np.float32)
     _vary_tissues(part, rng)
     start = np.array([side.start for side in box], np.float32)[:, None, None, None]
     first = trilinear(part, voxels - start)
-    later = transformed(random_pose(rng, 0.3, 0.3, 0.003, 0), voxels) + _change(first, rng)
+    # Stripping and defacing move the template's fit, which must not move a volume.
+    misfit = rng.choice([1, 4])
+    refit = random_pose(rng, 0.3 * misfit, 0.3 * misfit, 0.003 * misfit, 0.002 * misfit)
+    later = transformed(refit, voxels) + _change(first, rng)
     visits = [first, trilinear(part, later - start)]
     if rng.random() < 0.5 and first[HIPPOCAMPUS].max() > 0.5:
         _open_cleft(visits[rng.integers(2)], rng)
+    if rng.random() < 0.25:
+        _line_ventricles(visits[rng.integers(2)], rng)
     scanner, kept = Scanner.random(rng), _kept(first, voxels, rng)
     for visit in visits:
+        kept = _kept(visit, voxels, rng) if rng.random() < 0.5 else kept
         visit[0] = _scan(visit[0], scanner, rng) * kept
         scanner = Scanner.random(rng) if rng.random() < 0.2 else scanner
     return np.stack(visits), places
@@ -146,10 +154,24 @@ def _open_cleft(anatomy: Floats, rng: np.random.Generator) -> None:
     sink(anatomy, mask, rng.uniform(0.01, 0.14), 2, sign)
 
 
+def _line_ventricles(anatomy: Floats, rng: np.random.Generator) -> None:
+    """New lesions around the ventricles, which may be as dark as the caudate beside them."""
+    near = ramp(blur(anatomy[VENTRICLE], rng.uniform(1.5, 4)), 0.01, 0.04)
+    patches = ramp(random_field(PATCH, 10, rng), -1.2, -0.8)
+    share = blur(near * patches * free_white_matter(anatomy), 0.6) * (1 - anatomy[1:].sum(axis=0))
+    anatomy[0] -= share.clip(0, 1) * np.maximum(anatomy[0] - rng.uniform(0.55, 0.82), 0)
+
+
 def _kept(anatomy: Floats, voxels: Floats, rng: np.random.Generator) -> Floats | float:
-    """What skull-stripping leaves, in three scans of ten."""
-    if rng.random() > 0.3:
+    """What is left of a scan: usually all of it, or else what defacing or stripping leaves."""
+    kind = rng.choice(["whole", "defaced", "stripped"], p=[0.55, 0.12, 0.33])
+    if kind == "whole":
         return 1.0
+    if kind == "defaced":
+        tilt = rng.uniform(0.4, 1.1)
+        forwards = np.cos(tilt) * voxels[1] - np.sin(tilt) * voxels[2]
+        last = forwards[anatomy[1:].sum(axis=0) > 0.5].max(initial=forwards.mean())
+        return (forwards < last + rng.uniform(2, 12)).astype(np.float32)
     distance = sample(distance_to_brain(), voxels, WHOLE_GRID) + random_field(PATCH, 5, rng)
     near = blur(anatomy[1:].sum(axis=0), rng.uniform(0.6, 2)) > 0.1
     kept = (distance < rng.uniform(-1, 4)) | near

@@ -35,7 +35,7 @@ PARTS = {
 HOA2, FREESURFER = 0, 1
 # Ids that count as another: parts of the diencephalon and of the cerebellum.
 _SAME = ({27: 25, 28: 26, 31: 29, 32: 30}, {7: 8, 46: 47})
-_PLEXUS, _CAVITIES = (31, 63), (4, 43, 5, 44)
+_PLEXUS, _CAVITIES = (31, 63, 136, 137, 163, 164), (4, 43, 5, 44)
 
 
 def read(path: Path) -> Image:
@@ -72,11 +72,18 @@ def traced_labels(path: Path) -> Image:
 
 
 def freesurfer_labels(path: Path, to_scan: Affine) -> Image:
-    """On the box of template space. As in HOA 2, choroid plexus belongs to its ventricle."""
-    labels = resample_labels(read(path), WHOLE, to_scan).data.astype(np.intp)
-    _, nearest = ndimage.distance_transform_edt(~np.isin(labels, _CAVITIES), return_indices=True)
-    labels = np.where(np.isin(labels, _PLEXUS), labels[tuple(nearest)], labels)
-    return _merged(Image(labels, np.eye(4)), FREESURFER)
+    """On the box of template space."""
+    labels = resample_labels(read(path), WHOLE, to_scan).data
+    return with_plexus_as_ventricle(Image(labels, np.eye(4)))
+
+
+def with_plexus_as_ventricle(image: Image) -> Image:
+    """FreeSurfer's labels, in which choroid plexus belongs to its ventricle, as in HOA 2."""
+    labels = image.data.astype(np.intp)
+    part = labels[bounding_box(np.isin(labels, _CAVITIES + _PLEXUS), 1)]
+    _, nearest = ndimage.distance_transform_edt(~np.isin(part, _CAVITIES), return_indices=True)
+    part[...] = np.where(np.isin(part, _PLEXUS), part[tuple(nearest)], part)
+    return _merged(Image(labels, image.affine), FREESURFER)
 
 
 def centres(labels: Image, source: int) -> Floats:
@@ -102,7 +109,7 @@ def shares(labels: Image, source: int, to_labels: Affine) -> Floats:
 
 
 def _merged(labels: Image, source: int) -> Image:
-    ids = np.arange(int(labels.data.max()) + 1)
+    ids = np.arange(max(int(labels.data.max()), *_SAME[source]) + 1)
     for label, same in _SAME[source].items():
         ids[label] = same
     return Image(ids[labels.data.astype(np.intp)], labels.affine)

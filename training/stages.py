@@ -16,7 +16,9 @@ from training.grafting import painted
 from training.losses import change_loss, outline_loss
 from training.network import Network, in_blocks
 from training.prepare import load
+from training.relabel import relabel
 from training.scanning import two_scans
+from training.whole_heads import prepare_whole_heads
 
 log = logging.getLogger(__name__)
 
@@ -26,20 +28,25 @@ class Stage:
     name: str
     steps: int
     rate: float
-    real: float  # the share of anatomies that are real heads; the others are grafts
+    mix: tuple[float, float, float]  # the shares of grafts, of real scans and of whole heads
     change: float  # the weight of the loss on change
 
 
-STAGES = (Stage("grafts", 3000, 2e-3, 0, 0.3), Stage("heads", 6000, 1.5e-3, 0.6, 2))
+STAGES = (
+    Stage("grafts", 3000, 2e-3, (1, 0, 0), 0.3),
+    Stage("heads", 6000, 1.5e-3, (0.4, 0.6, 0), 2),
+    Stage("old", 4000, 1e-3, (0.17, 0.35, 0.48), 3),
+)
 # An anatomy takes as long to make as two steps, so each serves a few of the steps around it.
-_STEPS_EACH, _IN_USE = 6, 40
+_STEPS_EACH, _IN_USE = 8, 40
 _WARM_UP, _CHECKPOINT_STEPS = 100, 250
 _AVERAGING = 0.998  # volumes wander from step to step, and the weights' running mean does not
 
 
-def train(stage: Stage, start: Network, heads: list[Path], work: Path, seed: int) -> Network:
+def train(stage: Stage, start: Network, data: Path, work: Path, seed: int) -> Network:
     """Goes on from the stage's checkpoint, if there is one. Each step has a seed of its own."""
     network = start
+    anatomy = _anatomies(stage, start, data, work, seed)
     torch.set_flush_denormal(True)  # tiny probabilities would double a step's time
     averaged = torch.optim.swa_utils.AveragedModel(
         network, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(_AVERAGING)
@@ -55,7 +62,6 @@ def train(stage: Stage, start: Network, heads: list[Path], work: Path, seed: int
         done, states = torch.load(path)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
-    anatomy = _anatomies(stage, heads, sorted(work.glob("grafts/*-[LR].npz")), seed)
     history, began = [], time.process_time()
     for step in range(done, stage.steps):
         rng = np.random.default_rng([seed, *stage.name.encode(), step])
@@ -95,15 +101,21 @@ def _losses(
 
 
 def _anatomies(
-    stage: Stage, heads: list[Path], grafts: list[Path], seed: int
+    stage: Stage, network: Network, data: Path, work: Path, seed: int
 ) -> Callable[[int], Floats]:
+    _, real, whole = stage.mix
+    heads = relabel(network, work, work / f"labels-{stage.name}", seed) if real else []
+    whole_heads = prepare_whole_heads(network, data, work / "whole-heads", seed) if whole else []
+    grafts = sorted(work.glob("grafts/*-[LR].npz"))
+
     @lru_cache(maxsize=2 * _IN_USE)
     def anatomy(index: int) -> Floats:
         rng = np.random.default_rng([seed, *stage.name.encode(), 0, index + 1])
-        if rng.random() < stage.real:
-            young = load(heads[rng.integers(len(heads))])
-        else:
-            young = painted(load(grafts[rng.integers(len(grafts))]), rng)
-        return torch.from_numpy(aged(young, rng)).half().numpy()
+        paths = (grafts, heads, whole_heads)[rng.choice(3, p=stage.mix)]
+        stored = load(paths[rng.integers(len(paths))])
+        drawn = painted(stored, rng) if paths is grafts else stored
+        # Most of the whole heads are old already.
+        older = aged(drawn, 0.15 if paths is whole_heads else 0.6, rng)
+        return torch.from_numpy(older).half().numpy()
 
     return anatomy

@@ -3,9 +3,7 @@
 The network sees one side at a time, the right one mirrored. training/ builds its weights.
 """
 
-import os
 from functools import cache
-from typing import Any
 
 import numpy as np
 from nibabel.affines import from_matvec
@@ -13,6 +11,7 @@ from scipy import ndimage
 
 from bids_scanrescan.builtin.atlas import DATA
 from bids_scanrescan.builtin.grids import Floats, Mask, grid_points, sample
+from bids_scanrescan.builtin.networks import load_network
 from bids_scanrescan.builtin.placement import distance_to_brain
 from bids_scanrescan.builtin.region import GRID, SHAPE, region_box
 from bids_scanrescan.imaging.geometry import bounding_box, crop
@@ -36,6 +35,7 @@ CLASSES = (
 )
 # Of the region's 96 columns. The midline may lie a few millimetres off the template's.
 SIDE_WIDTH = 56
+_SIDE = (SIDE_WIDTH, *SHAPE[1:])
 # A voxel's probability is never quite zero, and a box holds very many voxels.
 _FLOOR = 0.02
 _DEEP_MM = 18.0
@@ -47,29 +47,32 @@ Shares = dict[int, Image]
 
 def label(image: Floats) -> Shares:
     """`image` has its white matter at 1 everywhere."""
-    found, halves, network = {}, [], _network()
+    found, halves, network = {}, [], load_network(WEIGHTS)
     for side, seen in (("L", image), ("R", image[::-1])):
-        (shares,) = network.run(None, {"image": np.ascontiguousarray(seen[:SIDE_WIDTH])})
-        halves.append(shares[CLASSES.index("brainstem"), : SHAPE[0] // 2].copy())
+        cells, shares = network.run(None, {"image": np.ascontiguousarray(seen[:SIDE_WIDTH])})
+        voxels = _voxels_of(cells)
+        halves.append(_on_side(shares[CLASSES.index("brainstem")], voxels)[: SHAPE[0] // 2])
         for structure in STRUCTURES:
             if structure.hemisphere == side:
-                part = _outlined(shares[CLASSES.index(structure.name)], structure.name)
+                probability = _on_side(shares[CLASSES.index(structure.name)], voxels)
+                part = _outlined(probability, structure.name)
                 found[structure.label] = part if side == "L" else _mirrored(part)
     (brainstem,) = (each for each in STRUCTURES if each.label not in found)
     found[brainstem.label] = _outlined(np.concatenate([halves[0], halves[1][::-1]]), brainstem.name)
     return {structure.label: found[structure.label] for structure in STRUCTURES}
 
 
-def _network() -> Any:
-    """Not kept, since it holds on to 250 MB of working memory."""
-    # ONNX Runtime's wheels report their use over the network unless this is set before import.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
+def _voxels_of(cells: Floats) -> Floats:
+    """Flat indices of the eight voxels of each 2 mm cell. The network skips empty cells."""
+    firsts = 2 * np.stack(np.unravel_index(cells, [size // 2 for size in _SIDE]))
+    corners = np.indices((2, 2, 2)).reshape(3, 8, 1)
+    return np.asarray(np.ravel_multi_index(tuple(firsts[:, None] + corners), _SIDE))
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # which would allocate everything again for the second side
-    return onnxruntime.InferenceSession(WEIGHTS, options, ["CPUExecutionProvider"])
+
+def _on_side(values: Floats, voxels: Floats) -> Floats:
+    side = np.zeros(_SIDE, np.float32)
+    side.put(voxels, values)
+    return side
 
 
 def _outlined(probability: Floats, name: str) -> Image:
@@ -86,7 +89,7 @@ def _outlined(probability: Floats, name: str) -> Image:
 @cache
 def _deep() -> Mask:
     """Further inside the brain than the fluid and air around it reach."""
-    return sample(distance_to_brain(), grid_points((SIDE_WIDTH, *SHAPE[1:])), GRID) < -_DEEP_MM
+    return sample(distance_to_brain(), grid_points(_SIDE), GRID) < -_DEEP_MM
 
 
 def _mirrored(part: Image) -> Image:
