@@ -61,10 +61,14 @@ def quality_rows(record: ParticipantRecord) -> list[dict[str, object]]:
     for scan in record.scans:
         rejection, seen, compared = record.rejection(scan), scan.examination, record.comparison
         problems = (rejection.reason,) if rejection else seen.problems if seen else ()
+        notes = list(compared.notes.get(scan.stem, ())) if compared else []
+        for result in record.results:
+            if result.source == scan.source:
+                notes += [f"{result.method.id}: {note}" for note in result.notes]
         row = _identity(record, scan) | {
             "qc": "invalid" if rejection else "fail" if problems else "pass",
             "qc_reason": "; ".join(problems),
-            "notes": "; ".join(compared.notes.get(scan.stem, ())) if compared else "",
+            "notes": "; ".join(notes),
         }
         if seen:
             row["voxel_size"] = " x ".join(f"{side:.3g}" for side in seen.voxel_size)

@@ -22,6 +22,10 @@ def sidecar(path: Path) -> Path:
     return path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
 
 
+def _in_template(method: Method) -> str:
+    return f"space-individual_desc-{method.name}{str(method.stream).capitalize()}"
+
+
 @dataclass(frozen=True)
 class Derivatives:
     root: Path
@@ -60,9 +64,12 @@ class Derivatives:
         is_by_run = job.method.stream == "pair" and first.run.isdigit()
         spanned = ("ses-",) if is_by_run else ("ses-", "run-")
         shared = "_".join(part for part in first.stem.split("_") if not part.startswith(spanned))
-        description = f"{job.method.name}{str(job.method.stream).capitalize()}"
-        name = f"{shared}_space-individual_desc-{description}_T1w.nii.gz"
+        name = f"{shared}_{_in_template(job.method)}_T1w.nii.gz"
         return self.root / first.participant_id / "anat" / name
+
+    def change_map(self, scan: Scan, method: Method) -> Path:
+        name = f"{scan.stem}_{_in_template(method)}_change.nii.gz"
+        return self.root / PurePosixPath(scan.source).parent / name
 
     def is_inside(self, path: Path, participant_id: str) -> bool:
         """A record is data: it must not be able to point a change anywhere else."""

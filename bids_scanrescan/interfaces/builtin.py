@@ -30,12 +30,19 @@ class Builtin(ToolInterface):
         for index, result in enumerate(results):
             path = folder / f"labels_{index}.nii"
             write_image(path, result.labels)
+            change_map = None
+            if result.change_map:
+                change_map = folder / f"change_{index}.nii"
+                write_image(change_map, result.change_map)
             segmentations.append(
                 Segmentation(
                     path,
                     volumes=result.volumes,
                     template=template,
                     structure_problems=result.problems,
+                    change_map=change_map,
+                    scale=result.scale,
+                    notes=result.notes,
                 )
             )
         return segmentations

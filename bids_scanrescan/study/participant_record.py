@@ -58,6 +58,18 @@ class ScanRecord:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """How much larger a scan shows the skull than the person's scans do on average.
+
+    Each number is 100 times the logarithm of a ratio of volumes, which is close to a percentage.
+    """
+
+    measured_pct: float
+    error_pct: float  # one standard error
+    removed_pct: float  # the part that was taken out of the scan's volumes
+
+
+@dataclass(frozen=True)
 class Result:
     """One method on one scan: labels and measures, or a failure."""
 
@@ -72,6 +84,13 @@ class Result:
     template: str | None = None
     structures: tuple[StructureMeasure, ...] = ()
     failure: Failure | None = None
+    change_map: str | None = None  # inside the output folder, in the template's world
+    scale: Scale | None = None
+    notes: tuple[str, ...] = ()  # worth a look, and no reason to exclude
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(name for name in (self.labels, self.template, self.change_map) if name)
 
     @property
     def key(self) -> Key:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bids_scanrescan.study.participant_record import Scale
 from bids_scanrescan.study.records import Matrix
 
 
@@ -18,3 +19,6 @@ class Segmentation:
     template: Path | None = None  # the within-person template image, if it is to be kept
     # The tool's doubts by label id; each makes that structure alone `fail`.
     structure_problems: dict[int, str] = field(default_factory=dict)
+    change_map: Path | None = None  # local volume over the template's, in the template's world
+    scale: Scale | None = None  # of the scanner, where the tool read it from the skull
+    notes: tuple[str, ...] = ()  # worth a look, and no reason to exclude

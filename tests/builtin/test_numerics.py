@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import fft, ndimage
 
 from bids_scanrescan.builtin import fields, grids
-from bids_scanrescan.builtin.difference import Reference
-from bids_scanrescan.builtin.newton import Curvature, Prior, solve
+from bids_scanrescan.builtin.change.difference import Reference
+from bids_scanrescan.builtin.change.newton import Curvature, Prior, solve
 from bids_scanrescan.builtin.region import SHAPE
 
 seeds = st.integers(0, 2**32 - 1)

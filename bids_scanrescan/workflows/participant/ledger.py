@@ -193,7 +193,7 @@ class Ledger:
 
     def _is_intact(self, result: Result) -> bool:
         """A step that was stopped may have written over it, and left no result of its own."""
-        paths = (self.derivatives.root / name for name in (result.labels, result.template) if name)
+        paths = (self.derivatives.root / name for name in result.files)
         return all(made_by(path) in (None, result.fingerprint) for path in paths)
 
     def _settled(self) -> tuple[tuple[Result, ...], tuple[Result, ...], tuple[LeftOut, ...]]:
@@ -281,7 +281,7 @@ def _sources(job: Job) -> set[str]:
 
 def _files(record: ParticipantRecord) -> set[str]:
     results = finished(record).values()
-    return {name for each in results for name in (each.labels, each.template) if name}
+    return {name for each in results for name in each.files}
 
 
 def _unstamped(record: ParticipantRecord) -> ParticipantRecord:

@@ -51,6 +51,11 @@ def store_segmentation(
         write_json(sidecar(template), about | provenance)
         placement = _placement_in_template(job, segmentation)
         write_image(template, without_face(read_image(segmentation.template), placement))
+    change_map = None
+    if segmentation.change_map:
+        change_map = derivatives.change_map(scan, method)
+        write_json(sidecar(change_map), _about_change(derivatives, job, segmentation) | provenance)
+        write_image(change_map, read_image(segmentation.change_map))
     return Result(
         method,
         scan.source,
@@ -62,7 +67,28 @@ def store_segmentation(
         labels_sha256=hashlib.sha256(voxels.T.data).hexdigest(),
         template=_inside(derivatives, template) if template else None,
         structures=measures,
+        change_map=_inside(derivatives, change_map) if change_map else None,
+        scale=segmentation.scale,
+        notes=segmentation.notes,
     )
+
+
+def _about_change(
+    derivatives: Derivatives, job: Job, segmentation: Segmentation
+) -> dict[str, object]:
+    about: dict[str, object] = {
+        "Description": "How much larger each place is in this scan than in the person's template: "
+        "100 times the logarithm of the ratio of volumes. It is 0 where nothing was measured.",
+        "Units": "%",
+        "SpatialReference": f"bids::{_inside(derivatives, derivatives.template(job))}",
+    }
+    if scale := segmentation.scale:
+        about["SkullScale"] = {
+            "MeasuredPercent": scale.measured_pct,
+            "StandardErrorPercent": scale.error_pct,
+            "RemovedPercent": scale.removed_pct,
+        }
+    return about
 
 
 def _placement_in_template(job: Job, segmentation: Segmentation) -> Placement:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from bids_scanrescan.builtin.difference import Reference
+from bids_scanrescan.builtin.change.difference import Reference
+from bids_scanrescan.builtin.change.modes import affine_modes, growth, own_modes
+from bids_scanrescan.builtin.change.newton import Prior, solve
 from bids_scanrescan.builtin.fields import (
     cell_centres,
     cells,
@@ -20,9 +22,7 @@ from bids_scanrescan.builtin.fields import (
 )
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp, trilinear
 from bids_scanrescan.builtin.labeller import Shares
-from bids_scanrescan.builtin.modes import affine_modes, growth, own_modes
-from bids_scanrescan.builtin.newton import Prior, solve
-from bids_scanrescan.builtin.region import SHAPE, View, on_region, region_box, region_voxels
+from bids_scanrescan.builtin.region import SHAPE, View, on_region, region_voxels
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 
@@ -80,12 +80,11 @@ def displacements(
     return terms
 
 
-def mean_jacobian(part: Image, offsets: Floats) -> float:
-    """The mean Jacobian determinant over a structure."""
-    (a, b, c), (d, e, f), (g, h, i) = (gradient(axis[region_box(part)]) for axis in offsets)
+def jacobian(offsets: Floats) -> Floats:
+    """Each voxel's volume after the displacement."""
+    (a, b, c), (d, e, f), (g, h, i) = map(gradient, offsets)
     a, e, i = a + 1, e + 1, i + 1
-    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
-    return float((part.data * determinant).sum(dtype=np.float64) / (part.data.sum() + 1e-12))
+    return np.asarray(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
 
 def _seen(view: View, terms: Floats, points: Floats) -> Floats:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import ndimage
 
-from bids_scanrescan.builtin.difference import mean_of, nuisance_terms
+from bids_scanrescan.builtin.change.difference import mean_of, nuisance_terms
 from bids_scanrescan.builtin.fields import cells, pool
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, grid_points, ramp
 from bids_scanrescan.builtin.labeller import Shares

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bids_scanrescan.builtin.change.newton import Curvature
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
-from bids_scanrescan.builtin.newton import Curvature
 from bids_scanrescan.imaging.geometry import bounding_box
 
 # In cells of the images' grid.
