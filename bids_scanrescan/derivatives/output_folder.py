@@ -21,6 +21,7 @@ NAME = "bids_scanrescan"
 _IGNORED = (
     *("*.html", "figures", "log", "/group", "/sensitivity"),
     *("*_record.json", "*_volumes.*", "*_overlap.*", "*_quality.*", "*_rated.*"),
+    "*_change.*",
 )
 _README = f"""Subcortical segmentations of repeated T1w scans and their reliability, made by {NAME}.
 
