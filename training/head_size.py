@@ -28,8 +28,8 @@ from training.whole_heads import drawn, label_maps, placed
 
 log = logging.getLogger(__name__)
 
-_STEPS, _WIDTH = 3000, 48
-_DRAWINGS = 4
+_STEPS, _WIDTH = 2500, 48
+_DRAWINGS = 3
 _SINUSES, _SOFT_TISSUE, _BONE, _MARROW = 202, 207, 215, 216
 _FORAMEN_MM = -74  # the template's height below which fluid belongs to the spine
 _LONG_RAY = np.arange(20.5, 130, dtype=np.float32)[:, None, None]
@@ -51,14 +51,22 @@ class RayNetwork(nn.Module):
             )
             for step in (1, 2, 4, 1)
         )
-        self.offset = nn.Conv2d(_WIDTH, 1, 3, padding=1)
+        self.last = nn.Conv2d(_WIDTH, len(DEPTHS), 1)
 
     def forward(self, rays: Tensor) -> Tensor:
         """Template millimetres from where the skull was expected to where it is."""
+        return _offsets(self.odds(rays))
+
+    def odds(self, rays: Tensor) -> Tensor:
+        """Log odds that each sample lies inside the skull."""
         x = self.first(2 * rays - 1.5) + functional.interpolate(self.place, RAYS, mode="bilinear")
         for block in self.blocks:
             x = x + block(x)
-        return 4 * self.offset(x)[:, 0]
+        return 3 * self.last(x) - torch.from_numpy(DEPTHS)[:, None, None] / 2
+
+
+def _offsets(odds: Tensor) -> Tensor:
+    return odds.sigmoid().sum(dim=1) + float(DEPTHS[0] - 0.5)
 
 
 @dataclass(frozen=True)
@@ -73,16 +81,18 @@ def train_head_size(data: Path, seed: int) -> RayNetwork:
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     heads = [_head(path, rng) for path in label_maps(data)]
-    network, weights = RayNetwork(), torch.from_numpy(solid_angles() / solid_angles().mean())
+    network = RayNetwork()
+    weights = torch.from_numpy(solid_angles() / solid_angles().mean()).float()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=_STEPS)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, _STEPS, pct_start=0.1)
     history = []
     for step in range(1, _STEPS + 1):
         rays, offsets = map(torch.from_numpy, _example(heads[rng.integers(len(heads))], rng))
         with torch.autocast("cpu", torch.bfloat16):
-            found = network(rays[None].contiguous(memory_format=torch.channels_last))
-        misses = (found[0].float() - offsets) * weights
-        (misses.abs().mean() + 0.3 * misses.mean().abs()).backward()
+            odds = network.odds(rays[None].contiguous(memory_format=torch.channels_last)).float()
+        inside = (offsets - torch.from_numpy(DEPTHS)[:, None, None] + 0.5).clamp(0, 1)
+        functional.binary_cross_entropy_with_logits(odds[0], inside, weights).backward()
+        misses = (_offsets(odds)[0] - offsets) * weights
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
@@ -98,7 +108,7 @@ def _head(path: Path, rng: np.random.Generator) -> Head:
     affine, ids = np.linalg.inv(to_scan) @ labels.affine, labels.data
     cavity = (((ids > 0) & (ids < 200)) | (ids == _SINUSES)).astype(np.float32)
     cavity = ramp(blur(cavity, 1.0), 0.3, 0.7) * (grid_points(ids.shape, affine)[2] > _FORAMEN_MM)
-    drawings = [_drawing(ids, cavity, rng).astype(np.float16) for _ in range(_DRAWINGS)]
+    drawings = [_drawing(ids, cavity, rng) for _ in range(_DRAWINGS)]
     return Head([Image(each, affine) for each in drawings], Image(cavity, affine))
 
 

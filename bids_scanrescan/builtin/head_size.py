@@ -12,10 +12,11 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from bids_scanrescan.builtin.atlas import DATA
-from bids_scanrescan.builtin.grids import Floats, canonical, grid_points, ramp, sample, transformed
+from bids_scanrescan.builtin.grids import Floats, grid_points, ramp, sample, transformed
 from bids_scanrescan.builtin.networks import load_network
 from bids_scanrescan.builtin.placement import distance_to_brain
-from bids_scanrescan.imaging.geometry import inside
+from bids_scanrescan.imaging import geometry
+from bids_scanrescan.imaging.geometry import inside, move
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.records import Placement
 
@@ -45,15 +46,16 @@ class HeadSizeUnknown(Exception):
 def intracranial(image: Image, placement: Placement) -> Intracranial:
     if placement.skull_stripped:
         raise HeadSizeUnknown("The skull was stripped from this scan, so its size is unknown.")
-    scan, to_scan = canonical(image), np.array(placement.template_to_scan)
-    scan.data[...] -= np.percentile(scan.data[::4, ::4, ::4], 2)  # zero is not always black
+    to_scan = np.array(placement.template_to_scan)
+    black = np.percentile(image.data[::4, ::4, ::4], 2)  # which is not always zero
     network, radii = load_network(WEIGHTS), template_radii()
     for _ in range(_PASSES):
         expected = smoothed(radii)
-        seen = levelled(sample(scan, ray_points(expected + DEPTHS[:, None, None]), to_scan))
+        points = move(ray_points(expected + DEPTHS[:, None, None]), to_scan)
+        seen = levelled(geometry.sample(image, points, fill=black) - black)
         (offsets,) = network.run(None, {"rays": seen[None]})
         radii = expected + offsets[0]
-    if _unseen(scan, to_scan, radii) > _MOST_UNSEEN:
+    if _unseen(image, to_scan, radii) > _MOST_UNSEEN:
         raise HeadSizeUnknown("Part of the skull lies outside this scan, so its size is unknown.")
     volume = float(np.sum(solid_angles() * radii**3 / 3) * abs(np.linalg.det(to_scan)))
     return Intracranial(volume, _as_image(radii, to_scan))

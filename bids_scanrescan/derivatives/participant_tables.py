@@ -4,7 +4,7 @@ import pandas as pd
 
 from bids_scanrescan.study.participant_record import ParticipantRecord, Result, ScanRecord
 from bids_scanrescan.study.scans import SCAN_IDS
-from bids_scanrescan.study.structures import BY_LABEL, STRUCTURES
+from bids_scanrescan.study.structures import BY_LABEL, ICV, MISSING, STRUCTURES
 
 VOLUME_COLUMNS = [
     *SCAN_IDS,
@@ -32,6 +32,18 @@ def _outcomes(result: Result) -> dict[int, dict[str, object]]:
     return {measure.label: vars(measure) for measure in result.structures}
 
 
+def _head_size(scan: ScanRecord, volume_mm3: float) -> dict[str, object]:
+    """It fails with its scan, and not with the outline of a structure."""
+    problems = scan.examination.problems if scan.examination else ()
+    return {
+        "structure": ICV,
+        "hemisphere": MISSING,
+        "volume_mm3": volume_mm3,
+        "qc": "fail" if problems else "pass",
+        "qc_reason": "; ".join(problems),
+    }
+
+
 def volumes_table(record: ParticipantRecord, group: str | None = None) -> pd.DataFrame:
     rows = []
     for scan in record.scans:
@@ -52,6 +64,8 @@ def volumes_table(record: ParticipantRecord, group: str | None = None) -> pd.Dat
                 for structure in STRUCTURES
                 if structure.label in outcomes
             ]
+            if result.head_size and result.head_size.volume_mm3:
+                rows.append(shared | _head_size(scan, result.head_size.volume_mm3))
     return pd.DataFrame(rows, columns=VOLUME_COLUMNS).astype({"voxel_count": "Int64"})
 
 
@@ -62,13 +76,15 @@ def quality_rows(record: ParticipantRecord) -> list[dict[str, object]]:
         rejection, seen, compared = record.rejection(scan), scan.examination, record.comparison
         problems = (rejection.reason,) if rejection else seen.problems if seen else ()
         notes = list(compared.notes.get(scan.stem, ())) if compared else []
-        for result in record.results:
-            if result.source == scan.source:
-                notes += [f"{result.method.id}: {note}" for note in result.notes]
+        results = [result for result in record.results if result.source == scan.source]
+        for result in results:
+            notes += [f"{result.method.id}: {note}" for note in result.notes]
+        head_sizes = [result.head_size for result in results if result.head_size]
         row = _identity(record, scan) | {
             "qc": "invalid" if rejection else "fail" if problems else "pass",
             "qc_reason": "; ".join(problems),
             "notes": "; ".join(notes),
+            "no_icv_reason": head_sizes[0].reason if head_sizes else "",
         }
         if seen:
             row["voxel_size"] = " x ".join(f"{side:.3g}" for side in seen.voxel_size)

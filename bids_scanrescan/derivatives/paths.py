@@ -71,6 +71,11 @@ class Derivatives:
         name = f"{scan.stem}_{_in_template(method)}_change.nii.gz"
         return self.root / PurePosixPath(scan.source).parent / name
 
+    def intracranial(self, scan: Scan, method: Method) -> Path:
+        made_by = f"{method.name}{str(method.stream).capitalize()}"
+        name = f"{scan.stem}_label-icv_desc-{made_by}_probseg.nii.gz"
+        return self.root / PurePosixPath(scan.source).parent / name
+
     def is_inside(self, path: Path, participant_id: str) -> bool:
         """A record is data: it must not be able to point a change anywhere else."""
         return path.parent.resolve().is_relative_to((self.root / participant_id).resolve())

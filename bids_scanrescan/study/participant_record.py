@@ -70,6 +70,15 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class HeadSize:
+    """A scan's intracranial volume, or the reason that it has none."""
+
+    volume_mm3: float | None
+    image: str | None = None  # inside the output folder: the intracranial part of each voxel
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Result:
     """One method on one scan: labels and measures, or a failure."""
 
@@ -87,10 +96,12 @@ class Result:
     change_map: str | None = None  # inside the output folder, in the template's world
     scale: Scale | None = None
     notes: tuple[str, ...] = ()  # worth a look, and no reason to exclude
+    head_size: HeadSize | None = None  # None where the tool does not measure it
 
     @property
     def files(self) -> tuple[str, ...]:
-        return tuple(name for name in (self.labels, self.template, self.change_map) if name)
+        outline = self.head_size.image if self.head_size else None
+        return tuple(filter(None, (self.labels, self.template, self.change_map, outline)))
 
     @property
     def key(self) -> Key:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bids_scanrescan.study.participant_record import Scale
+from bids_scanrescan.study.participant_record import HeadSize, Scale
 from bids_scanrescan.study.records import Matrix
 
 
@@ -22,3 +22,4 @@ class Segmentation:
     change_map: Path | None = None  # local volume over the template's, in the template's world
     scale: Scale | None = None  # of the scanner, where the tool read it from the skull
     notes: tuple[str, ...] = ()  # worth a look, and no reason to exclude
+    head_size: HeadSize | None = None  # its image is still in the scratch folder

@@ -9,6 +9,7 @@ from typing import Any
 from bids_scanrescan.study.errors import UserError
 
 MISSING = "n/a"
+ICV = "icv"  # the intracranial volume, which has no label and is not among the 17
 SIDES = {"L": "left", "R": "right"}
 
 

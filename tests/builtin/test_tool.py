@@ -47,7 +47,7 @@ def test_a_scan_that_has_gone_fails_its_own_step_and_not_the_planning(tmp_path):
 
 def test_the_runtime_s_telemetry_is_off_before_it_loads(tmp_path):
     """With it on, ONNX Runtime keeps an id and a queue of events in the home folder."""
-    script = "from bids_scanrescan.builtin.labeller import _network; _network()"
+    script = "from bids_scanrescan.builtin.labeller import *; load_network(WEIGHTS)"
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_"))}
     check = "; import os; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
     environment = inherited | {"HOME": str(tmp_path)}

@@ -56,6 +56,14 @@ def store_segmentation(
         change_map = derivatives.change_map(scan, method)
         write_json(sidecar(change_map), _about_change(derivatives, job, segmentation) | provenance)
         write_image(change_map, read_image(segmentation.change_map))
+    head_size = segmentation.head_size
+    if head_size and head_size.image:
+        outline = derivatives.intracranial(scan, method)
+        description = "The part of each voxel that lies inside the skull, in the scan's world."
+        about = {"Description": description, "SpatialReference": "orig"}
+        write_json(sidecar(outline), about | provenance)
+        write_image(outline, read_image(Path(head_size.image)))
+        head_size = replace(head_size, image=_inside(derivatives, outline))
     return Result(
         method,
         scan.source,
@@ -70,6 +78,7 @@ def store_segmentation(
         change_map=_inside(derivatives, change_map) if change_map else None,
         scale=segmentation.scale,
         notes=segmentation.notes,
+        head_size=head_size,
     )
 
 
