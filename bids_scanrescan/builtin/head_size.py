@@ -96,7 +96,9 @@ def levelled(rays: Floats) -> Floats:
 
 def _angles() -> tuple[Floats, Floats]:
     rows, columns = RAYS
-    return (np.arange(rows)[:, None] + 0.5) * np.pi / rows, (np.arange(columns) + 0.5) * np.pi / rows
+    return (np.arange(rows)[:, None] + 0.5) * np.pi / rows, (
+        np.arange(columns) + 0.5
+    ) * np.pi / rows
 
 
 def _unseen(scan: Image, to_scan: Affine, radii: Floats) -> float:

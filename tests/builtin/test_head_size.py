@@ -1,4 +1,4 @@
-"""The intracranial volume, beside FreeSurfer's eTIV and under changes that leave the skull alone."""
+"""The intracranial volume, beside the published eTIV and in scans that cannot give one."""
 
 import numpy as np
 import pytest
