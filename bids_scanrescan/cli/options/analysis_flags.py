@@ -30,6 +30,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the structure that the answers open with (default: the hippocampus)",
     )
     group.add_argument(
+        "--covariates",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="HEADER",
+        help="columns, such as Age Sex, for which rates, their differences, scanners' shifts and "
+        "plans are adjusted",
+    )
+    group.add_argument(
+        "--margin",
+        type=float,
+        default=AnalysisOptions.margin_pct,
+        metavar="PCT",
+        help="the largest shift between scanners or methods that may be ignored "
+        "(default: %(default)g)",
+    )
+    group.add_argument(
+        "--sum",
+        type=_sum,
+        nargs="+",
+        action="extend",
+        default=[],
+        dest="sums",
+        metavar="[NAME=]A+B",
+        help="also analyse a sum of structures, such as striatum=caudate+putamen+accumbens",
+    )
+    group.add_argument(
         "--resamples",
         type=int,
         metavar="N",
@@ -83,6 +110,9 @@ def from_args(args: argparse.Namespace) -> AnalysisOptions:
         resamples=args.resamples,
         seed=args.bootstrap_seed,
         primary_structure=args.primary_structure,
+        covariates=tuple(name for word in args.covariates for name in word.split(",") if name),
+        margin_pct=args.margin,
+        sums=dict(args.sums),
     )
 
 
@@ -96,6 +126,14 @@ def visits_from_args(args: argparse.Namespace) -> AnalysisOptions:
         days_between_by_group=days,
         change_visits=tuple(args.change_visits) if args.change_visits else None,
     )
+
+
+def _sum(text: str) -> tuple[str, tuple[str, ...]]:
+    name, _, added = text.rpartition("=")
+    parts = tuple(part.strip() for part in added.split("+"))
+    if len(parts) < 2 or not all(parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a sum, such as caudate+accumbens")
+    return name or "_plus_".join(parts), parts
 
 
 def _interval(text: str) -> tuple[str, float]:

@@ -24,9 +24,12 @@ class AnalysisOptions:
         primary_structure: The one that the answers open with. By default the hippocampus.
         resamples: Of the bootstrap and permutations. By default 2,000, or 500 over 2,000 people.
         seed: Of the resampling.
-        measure: volume, thickness, area or other. The table holds them in the column volume_mm3,
-            thickness_mm, area_mm2 or value, and the results are named and scaled likewise.
+        measure: volume, thickness, area, other or change. The table holds them in the column
+            volume_mm3, thickness_mm, area_mm2, value or percent_change.
         adjust_head_size: ratio or residual, to analyse volumes as in a head of average size.
+        covariates: Columns of the participants or the volumes, for which rates are adjusted.
+        margin_pct: The largest shift between scanners or methods that may be ignored.
+        sums: New structures, each with the structures that it is the sum of.
     """
 
     retest_days: float = 180.0
@@ -40,6 +43,9 @@ class AnalysisOptions:
     primary_structure: str | None = None
     measure: str = Kind.VOLUME.value
     adjust_head_size: str | None = None
+    covariates: tuple[str, ...] = ()
+    margin_pct: float = 1.0
+    sums: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for option, word, words in (
@@ -66,5 +72,9 @@ class AnalysisOptions:
                 f"{self.resamples} is out of range",
                 f"Give {MIN_RESAMPLES} to {MAX_RESAMPLES}.",
             )
+        if not 0 < self.margin_pct < 100:
+            raise UserError("--margin", "the value is out of range", "Give 1 for 1%.")
+        if self.sums and not Kind(self.measure).adds_up:
+            raise UserError("--sum", "only volumes and areas add up", "Leave it out.")
         if self.seed < 0:
             raise UserError("--bootstrap-seed", "the seed is negative", "Give 0 or more.")

@@ -26,6 +26,7 @@ class Kind(StrEnum):
     THICKNESS = "thickness", "thickness", "thicknesses", "mm", "mm"
     AREA = "area", "area", "areas", "mm²", "mm2"
     OTHER = "other", "value", "values", "", "value"  # a ratio, a count, an intensity, a spread
+    CHANGE = "change", "change", "changes", "", "percent_change"  # from baseline, as SIENA's PBVC
 
     def __new__(cls, value: str, *names: str) -> "Kind":
         kind = str.__new__(cls, value)
