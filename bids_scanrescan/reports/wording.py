@@ -17,7 +17,7 @@ Row = Mapping[Any, Any]
 ALL, MIXED = "all", "mixed"
 SPAN_TITLES: dict[str, str] = {
     Span.SHORT: "visits close in time",
-    Span.TREND: "repeated visits, less each person's trend",
+    Span.TREND: "three or more visits",
     Span.SAME_VISIT: "runs of one visit",
     Span.UNKNOWN: "visits with no dates",
     Span.LONG: "visits far apart",
@@ -69,11 +69,27 @@ def limits(row: Row, name: str) -> tuple[Any, Any]:
     return row.get(f"{name}_low"), row.get(f"{name}_high")
 
 
-def interval(row: Row, name: str, decimals: int | None = None) -> str:
+def interval(row: Row, name: str, decimals: int | None = None, *, named: bool = False) -> str:
+    """Every interval is formatted here. A sentence has it `named`, and a table does not."""
     low, high = limits(row, name)
     if absent(low) and absent(high):
         return ""
-    return f"({number(low, decimals)} to {'no limit' if absent(high) else number(high, decimals)})"
+    upper = "no limit" if absent(high) else number(high, decimals)
+    return f"({'95% interval ' if named else ''}{number(low, decimals)} to {upper})"
+
+
+def unsigned(row: Row, name: str) -> Row:
+    """For a sentence whose words give the sign: the figure's size, with limits to match."""
+    if row[name] >= 0:
+        return row
+    low, high = limits(row, name)
+    turned = {name: row[name], f"{name}_low": high, f"{name}_high": low}
+    return {**row, **{key: None if absent(value) else -value for key, value in turned.items()}}
+
+
+def excludes_zero(row: Row, name: str) -> bool:
+    low, high = limits(row, name)
+    return not absent(low) and not absent(high) and bool(low > 0 or high < 0)
 
 
 def estimate(row: Row, name: str, decimals: int | None = None) -> str:
@@ -150,6 +166,10 @@ def method_label(method: str) -> str:
     return capital(title.removeprefix("the ").removesuffix(" method"))
 
 
+def method_titles(methods: Iterable[str]) -> str:
+    return listed(map(method_title, methods), 4)
+
+
 def structure_name(row: Row) -> str:
     """With its side, where the row has one."""
     if row["structure"] == ALL:
@@ -174,6 +194,6 @@ def group_titles(groups: Collection[str]) -> dict[str, str]:
     return {group: words(group) or ungrouped for group in groups}
 
 
-def scan_name(session_id: Any, run: Any) -> str:
+def scan_name(session_id: Any, run: Any, unnamed: str = "the only scan") -> str:
     parts = [words(session_id), "" if absent(run) else f"run-{run}"]
-    return " ".join(filter(None, parts)) or "the only scan"
+    return " ".join(filter(None, parts)) or unnamed

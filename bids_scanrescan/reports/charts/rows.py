@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from bids_scanrescan.reports.charts import marks
 from bids_scanrescan.reports.charts.axes import Axis, category_axis
-from bids_scanrescan.reports.charts.marks import FAINT, GREY, Style, as_text
+from bids_scanrescan.reports.charts.marks import DASHED, FAINT, GREY, Style, as_text
 from bids_scanrescan.reports.charts.owners import Names, owners
 from bids_scanrescan.reports.charts.panel import Panel
 
@@ -39,6 +39,7 @@ class RowColumn:
     reference: float | None = None
     ends: Sequence[str] = ()  # what a mark to the left means, and one to the right
     methods: Names = None
+    margins: Sequence[float] = ()  # dashed lines
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class RowChart:
             panel = Panel(column.title, column.axis, names, width, height, ends=column.ends)
             if column.reference is not None:
                 panel.upright(column.reference, Style(GREY))
+            for margin in column.margins:
+                panel.upright(margin, Style(GREY, dashes=DASHED))
             for series in column.series:
                 ys = np.arange(len(self.names)) + series.offset / self.row_height
                 inside = abs(column.axis.fraction(series.values) - 0.5) <= 0.5
@@ -124,11 +127,12 @@ def _head(column: RowColumn) -> str:
 
 
 def _grid(column: RowColumn) -> str:
-    lines = [(value, FAINT) for value, _ in column.axis.ticks]
-    lines += [] if column.reference is None else [(column.reference, GREY)]
+    lines = [(value, FAINT, "none") for value, _ in column.axis.ticks]
+    lines += [] if column.reference is None else [(column.reference, GREY, "none")]
+    lines += [(margin, GREY, DASHED) for margin in column.margins]
     uprights = "".join(
-        f'<line x1="{x:.1%}" x2="{x:.1%}" y2="100%" stroke="{colour}"/>'
-        for value, colour in lines
+        f'<line x1="{x:.1%}" x2="{x:.1%}" y2="100%" stroke="{colour}" stroke-dasharray="{dashes}"/>'
+        for value, colour, dashes in lines
         for x in [column.axis.fraction(value)]
     )
     return f"<svg>{uprights}</svg>"

@@ -1,7 +1,7 @@
-"""What a section of the group page is made of. templates/group_blocks.html lays each one out."""
+"""What a section of a page is made of. templates/group_blocks.html lays each one out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from bids_scanrescan.reports.charts.figure import Figure
@@ -21,6 +21,7 @@ class Text:
 @dataclass(frozen=True)
 class Heading:
     text: str
+    level: Literal[2, 3] = 3
 
 
 @dataclass(frozen=True)
@@ -48,84 +49,36 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Line:
-    """It is hidden when the reader chooses a method that it is not about."""
+class Answer:
+    """Whole sentences. The terminal prints the verdict and the warnings, and the page all."""
 
-    lead: str
-    text: str
-    method: str = ""
-    other: str = ""
-    warning: bool = False
-    # A line on all methods together yields, when one is chosen, to a line on that one alone.
-    about: Literal["", "all", "chosen"] = ""
-
-    @property
-    def methods(self) -> Names:
-        named = [name for name in (self.method, self.other) if name]
-        return named if named or self.about == "all" else None
-
-
-def together_or_chosen(
-    methods: Sequence[str], lines: Callable[[Sequence[str]], Iterable[Line]]
-) -> list[Line]:
-    """The lines on all the methods, and those that replace them when the reader chooses one."""
-    together = list(lines(methods))
-    each = {method: list(lines([method])) for method in methods}
-    if all(own == together for own in each.values()):
-        return together
-    return [
-        *(replace(line, about="all") for line in together),
-        *(replace(x, method=name, about="chosen") for name, own in each.items() for x in own),
-    ]
+    verdict: str
+    reasons: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Question:
-    question: str
-    explanation: str
-    lines: Sequence[Line]
-    source: str = ""  # the table under group/ that holds these numbers
+class Alternatives:
+    """Blocks for each structure, or for each method. The page shows those of one at a time."""
+
+    kind: Literal["structure", "method"]
+    blocks: Mapping[str, Sequence["Block"]]  # the first is shown until the reader chooses
 
 
 @dataclass(frozen=True)
-class Card:
-    """The answers for one structure, and then the figures and verdicts behind them."""
+class Quotation:
+    """Paragraphs for the reader to copy."""
 
-    title: str
-    structure: str
-    methods: Sequence[str]
-    basis: Sequence[Line]
-    questions: Sequence[Question]
-    table: Table | None
-    verdicts: Sequence[Line]
-
-    @property
-    def unexplained(self) -> list[str]:
-        """The questions explain the table's terms, and those of verdicts on CVs."""
-        if self.questions:
-            return [line.text for line in self.verdicts if "CV" not in line.text]
-        return self.table.words if self.table else []
+    paragraphs: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Answers:
-    """The first card is shown, until the reader opens the rest or chooses one."""
-
-    cards: Sequence[Card]
-    pooled: Sequence[Line]
-
-
-@dataclass(frozen=True)
-class Notes:
-    notes: Sequence[str]
-
-
-@dataclass(frozen=True)
-class References:
+class Items:
     entries: Sequence[str]
+    style: Literal["note notes", "references"]
 
 
-Block = Text | Heading | Table | Figure | Picture | Fold | Answers | Notes | References
+Block = Text | Heading | Table | Figure | Picture | Fold | Answer | Alternatives | Quotation | Items
 
 
 @dataclass(frozen=True)
@@ -146,9 +99,20 @@ def under(heading: str, introduction: str, *blocks: Block | None) -> list[Block]
     return shown and present(Heading(heading), Text(introduction) if introduction else None, *shown)
 
 
-def illustrations(blocks: Iterable[Block]) -> Iterator[Figure | Picture]:
+def alternatives(
+    kind: Literal["structure", "method"], blocks: Mapping[str, Sequence[Block]]
+) -> list[Block]:
+    """Nothing, if no structure or method has anything to show."""
+    filled = {name: own for name, own in blocks.items() if own}
+    return [Alternatives(kind, filled)] if filled else []
+
+
+def flattened(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if isinstance(block, Fold):
-            yield from illustrations(block.blocks)
-        elif isinstance(block, Figure | Picture):
+            yield from flattened(block.blocks)
+        elif isinstance(block, Alternatives):
+            for own in block.blocks.values():
+                yield from flattened(own)
+        else:
             yield block

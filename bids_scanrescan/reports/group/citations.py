@@ -31,6 +31,9 @@ class Cited:
         self.keys.update(keys)
         return f"({'; '.join(map(_author_and_year, keys))})"
 
+    def followed_by(self, other: "Cited") -> "Cited":
+        return Cited([*self.paragraphs, *other.paragraphs], self.keys | other.keys)
+
     @property
     def references(self) -> list[str]:
         return [_reference(library()[key]) for key in sorted(self.keys)]

@@ -7,7 +7,7 @@ import msgspec
 
 from bids_scanrescan.io.atomic import remove, replacing, write_json, write_text
 from bids_scanrescan.reports.charts.figure import Figure
-from bids_scanrescan.reports.group.blocks import Picture
+from bids_scanrescan.reports.group.blocks import Block, Picture
 
 CAPTIONS = "captions.json"
 
@@ -16,9 +16,9 @@ def figure_file(figure: Figure | Picture) -> str:
     return f"{figure.name}.{'png' if isinstance(figure, Picture) else 'svg'}"
 
 
-def save_figures(folder: Path, figures: Iterable[Figure | Picture]) -> None:
+def save_figures(folder: Path, blocks: Iterable[Block]) -> None:
     """Figures of an earlier analysis are removed; other files in the folder are the user's."""
-    by_file = {figure_file(figure): figure for figure in figures}
+    by_file = {figure_file(each): each for each in blocks if isinstance(each, Figure | Picture)}
     stale = _saved_before(folder) - set(by_file)
     for path in list(folder.glob("*")):
         if path.name in stale:

@@ -6,10 +6,16 @@ from importlib.metadata import version
 import pandas as pd
 
 from bids_scanrescan import __version__
+from bids_scanrescan.derivatives import ledger
+from bids_scanrescan.reports.group.answers.findings import Findings, having
+from bids_scanrescan.reports.group.answers.pooling import compared_versions, linked_scanners
+from bids_scanrescan.reports.group.answers.rates import covariates
+from bids_scanrescan.reports.group.answers.trial import quoted
 from bids_scanrescan.reports.group.citations import Cited
 from bids_scanrescan.reports.group.results import Results, distinct, rows
-from bids_scanrescan.reports.wording import SPAN_TITLES, Row, counted, listed, number, people, words
+from bids_scanrescan.reports.wording import Row, absent, counted, listed, number, people, words
 from bids_scanrescan.study.methods import method_title, split_stream
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.tools import (
     ATLAS,
@@ -26,13 +32,28 @@ TEMPLATES = {
     "long": "through one unbiased template of each person's scans",
     "pair": "through one template for each run, across visits",
 }
+_ROBUST_SYNTHSEG = "model=robust"
+_SCANS_COMPARED: dict[str, str] = {
+    Span.SHORT: "with visits at most {days} days apart",
+    Span.TREND: "with three or more visits, as the scatter about each person's own line",
+    Span.SAME_VISIT: "with two or more scans in one visit",
+    Span.UNKNOWN: "with two or more undated visits, so it includes any true change",
+}
 _TO_THE_POWER = ", raised to the within-group slope of log volume on log head size"
 
 
-def methods_text(results: Results) -> Cited:
+def of_answers(results: Results) -> Cited:
     cited = Cited()
-    for sentences in (_volumes, _statistics):
-        cited.paragraphs.append(" ".join(sentences(results, cited)))
+    for sentences in (_volumes, _errors, _rates, _decisions):
+        if paragraph := " ".join(sentences(results, cited)):
+            cited.paragraphs.append(paragraph)
+    return cited
+
+
+def of_papers(results: Results) -> Cited:
+    cited = Cited()
+    if paragraph := " ".join(_papers(results, cited)):
+        cited.paragraphs.append(paragraph)
     return cited
 
 
@@ -50,9 +71,11 @@ def _recipes(results: Results) -> list[Row]:
 
 def _volumes(results: Results, cited: Cited) -> Iterator[str]:
     design, measures = results.design, results.measure.plural
+    libraries = listed(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas"))
     yield (
         f"{measures.capitalize()} from {counted(design['n_scans'], 'scan')} of "
-        f"{people(design['n_people'])} were analysed with bids_scanrescan {__version__}."
+        f"{people(design['n_people'])} were read by bids_scanrescan {__version__}, which used "
+        f"{libraries}."
     )
     recipes = _recipes(results)
     yield from (_method(recipe, cited) for recipe in recipes if recipe["tool"] in TOOLS)
@@ -77,13 +100,10 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
         )
     if len(results.table("ratings_applied", status="applied")):
         yield "Visual ratings overrode the automatic verdict where they were given."
-    if invalid := results.n_volumes("invalid"):
-        yield f"Invalid {measures} ({invalid:,}) were never analysed."
-    if failed := results.n_volumes("failed"):
-        yield (
-            f"{measures.capitalize()} that failed quality control ({failed:,}) were excluded "
-            "from the primary analysis, which was repeated with them included."
-        )
+    if len(left_out := results.table("left_out")):
+        yield f"We could not use {listed(ledger.counted(left_out))}."
+    if results.has_failures:
+        yield f"We excluded the {measures} that failed quality control ({len(results.failed):,})."
 
 
 def _method(recipe: Row, cited: Cited) -> str:
@@ -99,6 +119,8 @@ def _method(recipe: Row, cited: Cited) -> str:
     if _is_recon_all_with_synthseg(recipe):
         text += f"{cited.cite('fischl2012')}, whose labels come by default from SynthSeg "
         text += cited.cite(*TOOLS["synthseg"].papers.split())
+    elif _ROBUST_SYNTHSEG in options:
+        text += cited.cite(*row.papers.split(), "billot2023b")
     else:
         text += cited.cite(*row.papers.split())
     if stream := TEMPLATES.get(split_stream(method)[1]):
@@ -115,103 +137,117 @@ def _is_recon_all_with_synthseg(recipe: Row) -> bool:
     )
 
 
-def _in_true_change(results: Results) -> Iterator[str]:
-    if results.headline["wcv_pct"].notna().any():
+def _primary(results: Results) -> Findings:
+    return Findings(results, results.featured[0])
+
+
+def _people_in(rows: list[Row], column: str) -> str:
+    """Of the method and side with the most, over all groups."""
+    groups: dict[str, int] = {}
+    for row in rows:
+        groups[row["group"]] = max(groups.get(row["group"], 0), row[column])
+    return people(sum(groups.values()))
+
+
+def _errors(results: Results, cited: Cited) -> Iterator[str]:
+    design, cite = results.design, cited.cite
+    measured, span = having(_primary(results).headline, "wsd"), design["headline_span"]
+    if not measured or span not in _SCANS_COMPARED:
+        return
+    compared = _SCANS_COMPARED[span].format(days=number(design["retest_days"], 0))
+    yield f"Error was estimated in the {_people_in(measured, 'n')} {compared}."
+    if len(results.table("shifts", span=span, taken_out=True)):
+        yield "Each group's mean shift between visits was removed from it."
+    if having(measured, "icc_a1"):
         yield (
-            "The degrees of freedom of these intervals were lowered by the spread of people's "
-            "squared errors, to allow for heavy tails."
+            f"The intraclass correlation was ICC(A,1) {cite('mcgraw1996', 'henderson1953')}, "
+            f"graded by its 95% interval {cite('koo2016')}."
         )
-    for source, where in (("study", "these scans"), ("shipped", "the rescans of another study")):
-        if names := distinct(results.table("shares", share_source=source), "method"):
-            yield (
-                f"The error of {listed(map(method_title, names))} was divided by the share of a "
-                f"simulated loss that was found in {where}."
-            )
+    yield (
+        "The smallest detectable change was 1.96 √2 times the error of one scan. "
+        "Its interval allowed for heavy tails."
+    )
+    if "verdicts" in results.tables:
+        yield (
+            "Methods were compared on the same scans by the ratio of these errors, with "
+            f"{number(design['resamples'], 0)} bootstrap resamples (seed {design['seed']}). "
+            "P values were adjusted for pairs of methods (Holm) and for structures (Benjamini "
+            "and Hochberg)."
+        )
+    if losses := [f"{float(x):g}%" for x in distinct(results.table("sensitivity"), "loss_pct")]:
+        yield f"Sensitivity was measured by shrinking structures by {listed(losses)} in one rescan."
+    if shipped := distinct(results.table("shares", share_source="shipped"), "method"):
+        titles = listed(map(method_title, shipped))
+        yield f"The sensitivity of {titles} was taken from losses simulated in another study."
 
 
 def _rates(results: Results, cited: Cited) -> Iterator[str]:
-    has = results.tables.__contains__
-    if has("slopes") and results.table("slopes")["rate_se"].notna().any():
-        yield (
-            "Rates of change were estimated in each group by restricted maximum likelihood, from a "
-            "linear mixed model of the logarithm with a random intercept and slope for each person"
-            f"{' and a fixed effect of scanner' * has('scanner_effects')}."
-        )
-    if has("scanner_corrected"):
-        yield (
-            "Each scanner's shift was estimated by one mixed model of all groups, as in "
-            f"longitudinal ComBat {cited.cite('beer2020')} but without shrinkage."
-        )
-    if "months" in results.table("trial_size"):
-        yield f"Trials were sized for this study's visits {cited.cite('ard2011', 'zhao2021')}."
+    found = _primary(results)
+    slopes = having(found.rows("slopes"), "rate_se")
+    if not slopes:
+        return
+    reasons = {reason for row in slopes for reason in reasons_in(row["reason"])}
+    model = "a linear mixed model of the logarithm, with a random intercept and slope"
+    if all(Reason.TWO_VISITS in reasons_in(row["reason"]) for row in slopes):
+        model = "the change in the logarithm between two visits"
+    yield (
+        f"Rates were estimated in each group by {model}. "
+        f"{_people_in(slopes, 'n_followed')} were followed up."
+    )
+    if names := covariates(results):
+        yield f"Rates and their differences were adjusted for {names} at baseline."
+    if any(row["n_switched"] for row in slopes):
+        yield "The model had a term for each scanner."
+    if Reason.CURVED in reasons:
+        yield "Change was curved, so groups were compared over the follow-up that they shared."
+    if having(found.rows("scanner_effects"), "drift_p_holm"):
+        yield "Each site's rate was tested against the others', with Holm's correction."
 
 
-def _statistics(results: Results, cited: Cited) -> Iterator[str]:
-    design, has, cite = results.design, results.tables.__contains__, cited.cite
-    span = design["headline_span"]
-    if span in SPAN_TITLES:
-        within = f" (at most {number(design['retest_days'], 0)} days apart)" * (span == Span.SHORT)
+def _decisions(results: Results, cited: Cited) -> Iterator[str]:
+    found, design = _primary(results), results.design
+    if design["n_families"]:
+        yield f"Intervals allowed for relatives, in {design['n_families']:,} families."
+    if "scanner_corrected" in results.tables:
         yield (
-            f"Reliability was estimated from {SPAN_TITLES[span]}{within}, which show "
-            f"{listed(distinct(results.headline, 'called'))}."
+            "Scanners' shifts were estimated as in longitudinal ComBat "
+            f"{cited.cite('beer2020')}, without shrinkage."
         )
-    if len(results.table("shifts", span=span, taken_out=True)):
-        yield "Each group's mean shift between visits was removed from the within-person error."
-    if results.headline["icc_a1"].notna().any():
+    if linked_scanners(found) or compared_versions(found):
         yield (
-            f"The intraclass correlation for absolute agreement, ICC(A,1) {cite('mcgraw1996')}, "
-            f"was estimated from everyone with two or more such scans {cite('henderson1953')} and "
-            f"graded by its 95% interval {cite('koo2016')}."
+            "Pooling was allowed if the 90% interval of a shift lay within "
+            f"{design['margin_pct']:g}% of zero."
         )
-    if results.headline["sdc_pct"].notna().any():
-        yield (
-            "The smallest detectable change was 1.96 √2 times the within-person coefficient of "
-            "variation."
-        )
-    if has("shares"):  # as every analysis since release 0.1.0 has
-        yield from _in_true_change(results)
-    if has("reliability"):
+    if found.methods and (trial := quoted(found, found.methods[0])):
+        basis = "the measured change and its spread"
+        if not absent(trial["true_change_sd_pct"]):
+            basis = "the error and an assumed spread of true change"
+        yield f"Trials were sized from {basis} {cited.cite('ard2011', 'zhao2021')}."
+
+
+def _papers(results: Results, cited: Cited) -> Iterator[str]:
+    design, tables, cite = results.design, results.tables, cited.cite
+    if "reliability" in tables:
         measures = [
             "ICCs for each comparison of scans",
             f"percent {results.measure.noun} differences",
         ]
-        optional = {"overlap": "Dice overlaps", "sample_size": "sample sizes"}
-        measures += [name for table, name in optional.items() if has(table)]
+        optional = {"overlap": "Dice overlaps", "sample_size": "curves of sample size"}
+        measures += [name for table, name in optional.items() if table in tables]
         yield f"{listed(measures)} followed an earlier scan-rescan study {cite('morey2010')}."
-    if has("multivariate"):
+    if "multivariate" in tables:
         yield (
             f"All structures together were summarised by I2C2 {cite('shou2013')} and by "
             f"discriminability {cite('bridgeford2021')}."
         )
-    if has("change_limits"):
+    if "change_limits" in tables:
         yield (
             f"Change from visit {design['baseline_visit']} to visit {design['followup_visit']} was "
             f"measured once for each run. Limits of agreement {cite('bland1986')} were 1.96 times "
             "the root mean square difference between two such measurements."
         )
-    if has("change_agreement"):
+    if "change_agreement" in tables:
         yield (
             "They were also derived from linear mixed models fitted by restricted maximum "
             f"likelihood and chosen by AIC {cite('mulder2014')}."
         )
-    if has("verdicts"):
-        bases = {"loa": "model-free limits of agreement", "wcv": "coefficients of variation"}
-        used = " or ".join(
-            bases[b] for b in distinct(results.table("verdicts"), "basis") if b in bases
-        )
-        yield (
-            "Methods were compared on the same scans by the ratio of their "
-            f"{used or 'errors'}, with {number(design['resamples'], 0)} bootstrap resamples of "
-            f"people (seed {design['seed']}); p values were adjusted by Holm's method across pairs "
-            "of methods and by Benjamini and Hochberg's across structures."
-        )
-    if has("summary_by_scanner"):
-        yield "Error within and between scanners was estimated separately."
-    yield from _rates(results, cited)
-    if has("sensitivity"):
-        losses = listed(
-            f"{float(loss):g}%" for loss in distinct(results.table("sensitivity"), "loss_pct")
-        )
-        yield f"Sensitivity was measured by shrinking structures by {losses} in one of two rescans."
-    libraries = listed(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas"))
-    yield f"Calculations used {libraries}."

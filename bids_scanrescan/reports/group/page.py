@@ -1,7 +1,8 @@
-"""The group page."""
+"""The group's two pages: the report, and the two papers' tables and figures."""
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,18 +11,19 @@ from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.charts.marks import as_text
 from bids_scanrescan.reports.charts.owners import owners
-from bids_scanrescan.reports.group.blocks import illustrations
+from bids_scanrescan.reports.group import methods_text
+from bids_scanrescan.reports.group.answers.questions import TITLES, own_question
+from bids_scanrescan.reports.group.blocks import Section, Text, flattened
 from bids_scanrescan.reports.group.figure_files import figure_file, save_figures
-from bids_scanrescan.reports.group.methods_text import methods_text
+from bids_scanrescan.reports.group.papers.morey import morey
+from bids_scanrescan.reports.group.papers.mulder import mulder
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.group.sections import closing
-from bids_scanrescan.reports.group.sections.answers import answers
-from bids_scanrescan.reports.group.sections.change import change
+from bids_scanrescan.reports.group.sections.answers import answers, trial_size
 from bids_scanrescan.reports.group.sections.comparison import comparison
-from bids_scanrescan.reports.group.sections.planning import planning
+from bids_scanrescan.reports.group.sections.errors import errors
 from bids_scanrescan.reports.group.sections.quality import quality
 from bids_scanrescan.reports.group.sections.rates import rates
-from bids_scanrescan.reports.group.sections.reliability import reliability
 from bids_scanrescan.reports.group.sections.scanners import scanners
 from bids_scanrescan.reports.group.sections.sensitivity import sensitivity
 from bids_scanrescan.reports.group.terms import terms_in
@@ -29,9 +31,11 @@ from bids_scanrescan.reports.pages import write_page
 from bids_scanrescan.study.methods import method_title
 from bids_scanrescan.study.options.simulated_design import SIMULATED
 
-SECTIONS = (
-    *(answers, reliability, comparison, change, rates, planning, sensitivity, scanners, quality),
-    closing.not_run,
+SECTIONS = (answers, trial_size, rates, errors, scanners, comparison, sensitivity, quality)
+ABOUT_PAPERS = (
+    "This page repeats the tables and figures of two studies with your data: Morey et al. (2010) "
+    "and Mulder et al. (2014). They use everyone's scans as the papers did, so their figures can "
+    "differ from the answers, which are in"
 )
 
 
@@ -42,20 +46,23 @@ def write_group_page(
     dataset: Path | None = None,
     notes: Sequence[str] = (),
 ) -> Path:
-    """Write `group.html`, its figures and its methods text.
+    """Write `group.html` and `papers.html`, their figures and the methods text.
 
     `tables` are those under `group/`, keyed by name without `.tsv`.
     """
     results = Results(output_dir, tables, dataset, notes)
-    cited = methods_text(results)
-    sections = [*(build(results) for build in SECTIONS), closing.methods(results, cited)]
-    figures = (figure for section in sections for figure in illustrations(section.blocks))
-    save_figures(Derivatives(output_dir).group / "figures", figures)
-    cited.write(output_dir / "logs")
-    return write_page(
-        output_dir / "group.html",
-        "group.html",
-        sections=[section for section in sections if section.blocks],
+    main_text, papers_text = methods_text.of_answers(results), methods_text.of_papers(results)
+    report = [build(results) for build in SECTIONS]
+    report += [closing.methods(main_text), closing.files(results, report)]
+    about = Text(ABOUT_PAPERS, link=("the main report", "group.html"))
+    papers = [Section("about", "About", "", [about]), morey(results), mulder(results)]
+    papers += [closing.not_run(results), closing.methods(papers_text)]
+    blocks = flattened(block for section in (*report, *papers) for block in section.blocks)
+    save_figures(Derivatives(output_dir).group / "figures", blocks)
+    main_text.followed_by(papers_text).write(output_dir / "logs")
+    write = partial(
+        write_page,
+        template="group.html",
         study=_study(results),
         structures={name: wording.structure_title(name) for name in results.structures},
         methods={name: wording.method_label(name) for name in results.methods},
@@ -63,18 +70,32 @@ def write_group_page(
         base64=lambda content: b64encode(content).decode(),
         as_text=as_text,
         owners=owners,
+    )
+    write(
+        output_dir / "papers.html",
+        title="The two papers' tables and figures",
+        sections=[section for section in papers if section.blocks],
+        other_page=("Main report", "group.html"),
         terms_in=terms_in,
+    )
+    return write(
+        output_dir / "group.html",
+        title=TITLES[own_question(results)],
+        sections=[section for section in report if section.blocks],
+        other_page=("The two papers", "papers.html"),
+        terms_in=None,  # the report explains each term once, at its end
     )
 
 
 def _study(results: Results) -> str:
     design = results.design
     facts = [
-        f"{wording.people(design['n_people'])} ({design['n_rescanned']:,} rescanned)",
+        wording.people(design["n_people"]),
         wording.counted(design["n_scans"], "scan"),
         wording.counted(len(results.structures), "structure"),
         *results.what_is_measured,
         wording.listed(map(method_title, results.methods), 6),
     ]
-    facts += ["simulated"] * any(SIMULATED in note for note in results.notes)
+    if any(SIMULATED in note for note in results.notes):
+        facts.append("simulated")
     return " · ".join(facts)

@@ -13,7 +13,8 @@ from bids_scanrescan.reports.charts.marks import as_text
 from bids_scanrescan.reports.charts.owners import Names, owners
 from bids_scanrescan.reports.group.results import Results, rows
 from bids_scanrescan.reports.wording import ALL, Row, absent, words
-from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.results.reasons import in_words
+from bids_scanrescan.study.structures import MISSING, SIDES
 
 MOST_BYTES = 200_000  # of one table; what is cut off is in its file
 SMALLEST_ROW = 100
@@ -35,13 +36,14 @@ class Column:
     header: str
     cell: Callable[[Row], str | Cell]
     numeric: bool = False
+    names_row: bool = False
 
 
 @dataclass(frozen=True)
 class Table:
     title: str
     caption: str
-    source: str  # the table under group/ that holds these numbers
+    sources: Sequence[str]  # the tables under group/ that hold these numbers
     columns: Sequence[Column]
     body: Markup
     n_shown: int
@@ -62,25 +64,29 @@ def make_table(
     source: str,
     main: bool = False,
     most_bytes: int = MOST_BYTES,
-    stacks: bool = False,
 ) -> Table | None:
     """A `main` table is open from the start, unless it is long.
 
-    One that `stacks` lays each row out as a list on a narrow screen.
+    `source` names the table that holds its figures, or several with spaces between them.
     """
     if frame.empty:
         return None
     shown = rows(frame.head(most_bytes // SMALLEST_ROW))
     cells = [[column.cell(row) for row in shown] for column in columns]
     filled = [(column, each) for column, each in zip(columns, cells, strict=True) if any(each)]
-    markup = [[_cell(cell, column, stacks) for cell in each] for column, each in filled]
+    markup = [[_cell(cell, column) for cell in each] for column, each in filled]
+    # On a phone only the first column stays in view, so it repeats the row's other names.
+    names = [each for column, each in filled[1:] if column.names_row and len(set(each)) > 1]
+    for at, also in enumerate(zip(*names, strict=True)):
+        said = ", ".join(as_text(name) for name in also if name and isinstance(name, str))
+        markup[0][at] += f'<small class=also data-names="{said}"></small>'
     lines = [
         f"<tr{_owners(row)}>{''.join(line)}\n" for row, *line in zip(shown, *markup, strict=True)
     ]
     n_shown = bisect_right(list(accumulate(map(len, lines))), most_bytes)
     body, is_open = Markup("".join(lines[:n_shown])), main and len(frame) <= MOST_ROWS_OPEN
     kept = [column for column, _ in filled]
-    return Table(title, caption, source, kept, body, n_shown, len(frame), is_open)
+    return Table(title, caption, source.split(), kept, body, n_shown, len(frame), is_open)
 
 
 def stored_table(
@@ -131,9 +137,8 @@ def _owners(row: Row) -> Markup:
     return owners(structure, methods)
 
 
-def _cell(cell: str | Cell, column: Column, stacks: bool) -> str:
-    header = f' data-header="{as_text(column.header)}"' if stacks else ""
-    start = f"<td{' class=number' * column.numeric}{header}>"
+def _cell(cell: str | Cell, column: Column) -> str:
+    start = "<td class=number>" if column.numeric else "<td>"
     if isinstance(cell, str):
         return start + as_text(cell)
     text = f'<a href="{cell.link}">{as_text(cell.text)}</a>' if cell.link else as_text(cell.text)
@@ -152,7 +157,7 @@ def named(name: str, header: str, names: dict[str, str]) -> Column:
 
 
 def method(name: str, header: str) -> Column:
-    return Column(header, lambda row: wording.method_label(words(row.get(name))))
+    return Column(header, lambda row: wording.method_label(words(row.get(name))), names_row=True)
 
 
 def number(name: str, header: str, decimals: int | None = None) -> Column:
@@ -166,6 +171,11 @@ def optional(name: str, header: str, decimals: int | None = None) -> Column:
         lambda row: "" if absent(row.get(name)) else wording.number(row[name], decimals),
         numeric=True,
     )
+
+
+def optional_estimate(name: str, header: str, decimals: int | None = None) -> Column:
+    cell = estimate(name, header, decimals).cell
+    return Column(header, lambda row: "" if absent(row.get(name)) else cell(row), numeric=True)
 
 
 def count(name: str, header: str) -> Column:
@@ -201,13 +211,26 @@ def _mean_and_sd(row: Row) -> Cell:
     return Cell(wording.number(row["mean"]), f"({wording.number(row['sd'])}) n={row['n']:,}")
 
 
-STRUCTURE = Column("Structure", lambda row: wording.capital(wording.structure_name(row)))
+def _side(row: Row) -> str:
+    return {**SIDES, "both": "both"}.get(row["hemisphere"], "").capitalize()
+
+
+def _structure(row: Row) -> str:
+    return words(row.get("structure")) and wording.capital(wording.structure_name(row))
+
+
+def _group(row: Row) -> str:
+    return "" if row["group"] == ALL else words(row["group"]) or "none"
+
+
+STRUCTURE = Column("Structure", _structure, names_row=True)
+SIDE = Column("Side", _side, names_row=True)
 METHOD = method("method", "Method")
 METHODS = (method("method_a", "Method A"), method("method_b", "Method B"))
-GROUP = Column("Group", lambda row: "" if row["group"] == ALL else words(row["group"]) or "none")
+GROUP = Column("Group", _group, names_row=True)
 PEOPLE = count("n", "People")
 SPAN = Column("Scans", wording.time_between)
-NOTE = text("reason", "Note")
+NOTE = Column("Note", lambda row: " ".join(map(wording.sentence, in_words(row.get("reason")))))
 ICC = estimate("icc_a1", "ICC(A,1)", 3)
 WCV = estimate("wcv_pct", "Within-person CV, %")
 MEAN_AND_SD = Column("Mean (SD)", _mean_and_sd, numeric=True)

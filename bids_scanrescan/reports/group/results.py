@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 from natsort import natsorted
@@ -13,10 +13,12 @@ from bids_scanrescan.reports.charts.marks import Style, series_style
 from bids_scanrescan.reports.pages import participant_link
 from bids_scanrescan.reports.wording import ALL, Row, method_label
 from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import BY_NAME
 
 # The structures that the two papers draw.
 FEATURED = ("hippocampus", "amygdala")
+MOST_ANSWERED = 200
 
 
 def rows(frame: pd.DataFrame) -> list[Row]:
@@ -104,8 +106,14 @@ class Results:
 
     @cached_property
     def featured(self) -> list[str]:
+        """The primary structure comes first."""
         names = dict.fromkeys([self.design.get("primary_structure", FEATURED[0]), *FEATURED])
         return [name for name in names if name in self.structures] or self.structures[:1]
+
+    @cached_property
+    def answered(self) -> list[str]:
+        """The structures that get answers in words. The tables have all."""
+        return list(dict.fromkeys([*self.featured, *self.structures]))[:MOST_ANSWERED]
 
     @cached_property
     def methods(self) -> list[str]:
@@ -113,10 +121,15 @@ class Results:
 
     @cached_property
     def has_failures(self) -> bool:
-        return self.n_volumes("failed") > 0
+        return not self.failed.empty
 
-    def n_volumes(self, kind: Literal["failed", "invalid"]) -> int:
-        return int(self.tables["failures"][f"{kind}_volumes"].sum())
+    @cached_property
+    def failed(self) -> pd.DataFrame:
+        """The results that failed quality control. The invalid ones are in the ledger."""
+        volumes = self.tables["volumes"]
+        failed = volumes[volumes["qc"] == "fail"] if "qc" in volumes else volumes[:0]
+        names = [*SCAN_IDS, "method", "structure", "hemisphere", "volume_mm3", "qc_reason"]
+        return failed.reindex(columns=names)
 
     def style(self, method: str) -> Style:
         return replace(series_style(self.methods.index(method)), method=method)
@@ -133,5 +146,5 @@ class Results:
         return {page.stem for page in self.root.glob("sub-*.html")}
 
     def _named(self, column: str) -> set[str]:
-        tables = ("summary", "descriptives", "failures", "sensitivity")
+        tables = ("summary", "slopes", "descriptives", "failures", "sensitivity")
         return {name for table in tables for name in distinct(self.table(table), column)}

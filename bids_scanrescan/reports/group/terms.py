@@ -4,19 +4,31 @@ import re
 
 # What to look for, the term, and its meaning.
 _TERMS = (
-    (r"\bICCs?\b", "ICC", "intraclass correlation, the share of variance that lies between people"),
+    (
+        r"\bICCs?\b",
+        "ICC",
+        "intraclass correlation, the part of the variance that lies between people",
+    ),
     (r"ICC\(A,1\)", "(A,1)", "a shift between scans lowers it"),
     (r"ICC\(C,1\)", "(C,1)", "a shift between scans does not lower it"),
     (r"\bCV\b", "CV", "coefficient of variation, the error of one scan in percent"),
     (r"\bSDs?\b", "SD", "standard deviation"),
     (r"^Scan SD", "Scan SD", "the error of one scan"),
     (r"^Visit SD", "Visit SD", "the error that the runs of a visit share"),
-    (r"^Followed$", "Followed", "people with two or more visits"),
-    (r"^By the model$", "By the model", "from the variances of Mulder's model"),
+    (
+        r"^Detectable",
+        "Detectable change",
+        "two scans of an unchanged person differ by less than it 95% of the time",
+    ),
+    (r"^Slowing", "Slowing", "how much smaller the first group's rate is than the second's"),
+    (r"^Separation", "Separation", "the difference in rate over the SD of people's own rates"),
+    (r"^Drift", "Drift", "a site's rate less that of the other sites"),
+    (r"^Leak", "Leak", "change reported in structures that were not shrunk"),
+    (r"^False change", "False change", "change reported where only the picture changed"),
     (
         r"\bLoA\b|[Ll]imits? of agreement",
         "Limit of agreement (LoA)",
-        "two measurements of one change differ by less than it 95% of the time",
+        "the difference between two measurements stays within it 95% of the time",
     ),
     (r"Robust LoA", "Robust", "from the median difference, which a few large errors do not move"),
     (r"\bSEM\b", "SEM", "standard error of one measurement of a change"),

@@ -1,15 +1,20 @@
 """One structure's rows of the group's tables, and the phrases that its answers have in common."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
+from bids_scanrescan.reports import wording
+from bids_scanrescan.reports.group.page_tables import METHOD, Column, Table, make_table
 from bids_scanrescan.reports.group.results import Results
-from bids_scanrescan.reports.wording import ALL, Row, absent, group_name, interval, listed, number
+from bids_scanrescan.reports.wording import ALL, Row, absent, group_name, number
 from bids_scanrescan.study.methods import method_title
-from bids_scanrescan.study.structures import SIDES
+from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,11 @@ class Findings:
         own = self.results.by_structure(table).get(self.structure, [])
         return [row for row in own if all(row[name] == x for name, x in values.items())]
 
+    def whole(self, table: str) -> str:
+        """The table that has both sides together, if this structure has two."""
+        both = f"{table}_both_sides"
+        return both if self.rows(both) else table
+
     @cached_property
     def headline(self) -> list[Row]:
         return self.rows("summary", headline=True)
@@ -29,19 +39,42 @@ class Findings:
     def methods(self) -> list[str]:
         """Any that is recommended comes first, then the steadiest, and last any that is blind."""
         chosen = {row["recommended"] for row in self.rows("recommendations")}
-        cvs = {name: largest_cv(rows) for name, rows in grouped(self.headline, "method").items()}
-        own = [method for method in self.results.methods if method in cvs]
+        named = {row["method"] for row in (*self.headline, *self.rows("slopes"))}
+        by_method = grouped(self.headline, "method")
         return sorted(
-            own, key=lambda method: (method not in chosen, method in self.blind, cvs[method])
+            (method for method in self.results.methods if method in named),
+            key=lambda x: (x not in chosen, x in self.blind, largest_cv(by_method.get(x, []))),
         )
 
     @cached_property
     def blind(self) -> set[str]:
-        return {row["method"] for row in self.headline if not row["tells_people_apart"]}
+        """The methods that cannot tell people apart."""
+        return {row["method"] for row in self.headline if Reason.BLIND in reasons_in(row["reason"])}
 
     def among(self, group: str) -> str:
-        grouped = group != ALL and self.results.design["n_groups"] > 0
-        return f" in {group_name(group)}" if grouped else ""
+        has_groups = group != ALL and self.results.design["n_groups"] > 0
+        return f" in {group_name(group)}" if has_groups else ""
+
+    def by(self, method: str) -> list[str]:
+        """A sentence that names the method, where there is more than one."""
+        return [f"This is by {method_title(method)}."] if self.methods[1:] else []
+
+    def subject(self, row: Row) -> str:
+        """Such as "the left hippocampus", or "the thickness of the cuneus"."""
+        side = "" if row["hemisphere"] == "both" else row["hemisphere"]
+        name = wording.structure_name({"structure": self.structure, "hemisphere": side})
+        measure = self.results.measure
+        is_named = measure in (Kind.THICKNESS, Kind.AREA)
+        return f"the {measure.noun} of the {name}" if is_named else f"the {name}"
+
+    def table(
+        self, rows: Sequence[Row], columns: Sequence[Column], title: str, source: str
+    ) -> Table | None:
+        """A small table that stands under an answer."""
+        shown = [column for column in columns if column is not METHOD or self.methods[1:]]
+        ranks = {method: rank for rank, method in enumerate(self.methods)}
+        frame = pd.DataFrame(sorted(rows, key=lambda row: ranks.get(row.get("method", ""), 0)))
+        return make_table(frame, shown, title, source=source, main=True)
 
 
 def grouped(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
@@ -51,23 +84,28 @@ def grouped(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
     return found
 
 
+def having(rows: Iterable[Row], column: str) -> list[Row]:
+    return [row for row in rows if not absent(row.get(column))]
+
+
 def largest_cv(rows: Iterable[Row]) -> float:
-    return max((row["wcv_pct"] for row in rows if not absent(row["wcv_pct"])), default=math.inf)
+    return max((row["wcv_pct"] for row in having(rows, "wcv_pct")), default=math.inf)
 
 
-def titles(methods: Iterable[str]) -> str:
-    return listed(map(method_title, methods), 4)
+def decimals(value: float) -> int:
+    """Of a percentage in a sentence."""
+    return 1 if abs(value) >= 0.995 else 2
 
 
 def percent(row: Row, name: str) -> str:
-    decimals = 1 if abs(row[name]) >= 0.5 else 2
-    return f"{number(row[name], decimals)}% {interval(row, name, decimals)}".strip()
+    return f"{number(row[name], decimals(row[name]))}%"
 
 
-def by_side(rows: Iterable[Row], figure: Callable[[Row], str]) -> str:
-    """Such as "2.1% left, 1.9% right"."""
-    return ", ".join(f"{figure(row)} {SIDES.get(row['hemisphere'], '')}".strip() for row in rows)
+def with_interval(text: str, row: Row, name: str) -> str:
+    return f"{text} {wording.interval(row, name, decimals(row[name]), named=True)}".strip()
 
 
-def kind_of_change(row: Row) -> str:
-    return "measured change" if absent(row["share_found_pct"]) else "true change"
+def cautions(rows: Iterable[Row], wanted: Collection[Reason]) -> list[str]:
+    """A sentence for each of these reasons that any of the rows gives."""
+    given = dict.fromkeys(reason for row in rows for reason in reasons_in(row.get("reason")))
+    return [wording.sentence(reason.words) for reason in given if reason in wanted]

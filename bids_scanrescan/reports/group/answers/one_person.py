@@ -1,126 +1,185 @@
-"""The change that can be detected in one person, with the shifts and odd scans that bear on it."""
+"""Whether the protocol is good enough: the change that it can detect in one person."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from bids_scanrescan.reports import wording
+from bids_scanrescan.reports.group import page_tables
 from bids_scanrescan.reports.group.answers.findings import (
     Findings,
-    by_side,
+    cautions,
     grouped,
-    kind_of_change,
+    having,
     largest_cv,
     percent,
+    with_interval,
 )
-from bids_scanrescan.reports.group.blocks import Line, Question
-from bids_scanrescan.reports.wording import (
-    ALL,
-    Row,
-    absent,
-    estimate,
-    listed,
-    number,
-    opening,
-    people,
-    scan_name,
-    words,
-)
+from bids_scanrescan.reports.group.blocks import Answer, Block, present
+from bids_scanrescan.reports.group.page_tables import Cell, Column, optional, optional_estimate
+from bids_scanrescan.reports.group.results import Results
+from bids_scanrescan.reports.wording import ALL, Row, absent, listed, number, people, scan_name
 from bids_scanrescan.study.methods import method_title
+from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.spans import Span
+from bids_scanrescan.study.structures import SIDES
 
-_TERMS = "CV is the error of one scan; ICC its agreement with a rescan, at best 1."
-_MEASURED = " Measured change may be only part of the true change."
-_MOST_SHIFTS, _MOST_NAMED = 3, 3
-
-
-def one_person(found: Findings) -> Question:
-    lines = []
-    for method in found.methods:
-        by_group = grouped(found.rows("summary", headline=True, method=method), "group")
-        # The worst first, so that it is never the one that a short summary has no room for.
-        for group, rows in sorted(by_group.items(), key=lambda item: -largest_cv(item[1])):
-            lead = opening(f"{method_title(method)}{found.among(group)}:")
-            lines += [Line(lead, f"{_figures(rows)}.", method), *_discordant(found, method, group)]
-        lines += _shifts(found, method)
-    explanation = _TERMS + _MEASURED * any(absent(row["share_found_pct"]) for row in found.headline)
-    return Question("What change can be detected in one person?", explanation, lines, "summary")
-
-
-def detectable(row: Row) -> str:
-    """The column that holds it."""
-    return "sdc_pct" if absent(row.get("share_found_pct")) else "sdc_true_pct"
-
-
-def is_signed(row: Row) -> bool:
-    """Whether its error has a size, but no percentage."""
-    return absent(row["wcv_pct"]) and not absent(row["sdc_mm3"])
+# The hippocampus's yearly loss in percent, from the meta-analysis of Barnes et al. (2009).
+AGEING, ALZHEIMERS = 1.4, 4.7
+_MOST_NAMED = 3
+_NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
+_BASES: dict[str, str] = {
+    Span.SHORT: "The error comes from {who} whose visits were {when}.",
+    Span.TREND: "The error comes from the {who} with three or more visits. It is the scatter of "
+    "their scans around their own steady change.",
+    Span.SAME_VISIT: "The error comes from {who} scanned more than once in a visit.",
+    Span.UNKNOWN: "The error comes from {who} with two or more visits.",
+}
+_SPAN_WARNINGS: dict[str, str] = {
+    Span.SAME_VISIT: "Scans on different days will differ by more, so this is a best case.",
+    Span.UNKNOWN: "The visits have no dates, so this error includes any true change. "
+    "Give the time between them with --days-between.",
+}
 
 
-def _figures(rows: Sequence[Row]) -> str:
-    if signed := [row for row in rows if is_signed(row)]:
-        sizes = by_side(signed, lambda row: estimate(row, "sdc_mm3"))
-        return f"change above {sizes}; ICC {', '.join(number(x['icc_a1'], 3) for x in signed)}"
-    measured = [row for row in rows if not absent(row["wcv_pct"])]
-    sized = [
-        row for row in measured if row["tells_people_apart"] and not absent(row[detectable(row)])
+def one_person(found: Findings, method: str) -> list[Answer]:
+    own = found.rows("summary", headline=True, method=method)
+    if not own:
+        return []
+    if method in found.blind:
+        verdict = f"{wording.opening(method_title(method))} cannot tell people apart."
+        return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
+    measured = having(own, "sdc_pct") or having(own, "sdc_mm3")
+    if not measured:
+        advice = "To measure it, scan some people twice within a few weeks."
+        return [Answer("These data cannot measure the error.", [*cautions(own, _NO_ERROR), advice])]
+    # Undated visits keep the groups apart, and the noisiest group is the safe one to quote.
+    rows = max(grouped(measured, "group").values(), key=largest_cv)
+    first, span = max(rows, key=lambda row: row["n"]), rows[0]["span"]
+    sizes = _by_side(rows, lambda row: _detectable(found.results.measure, row), "or")
+    verdict = f"In one person{found.among(first['group'])}, a change above {sizes} is "
+    reasons = [
+        *_yardstick(found, method, rows),
+        *found.by(method),
+        _BASES[span].format(who=people(first["n"]), when=wording.time_between(first)),
+        *_shift(found, method, first),
+        *_share(found, method, rows),
     ]
-    if sized:
-        sizes = by_side(sized, lambda row: percent(row, detectable(row)))
-        parts = [f"{kind_of_change(sized[0])} above {sizes}"]
-    else:
-        reasons = (
-            x for x in words(rows[0]["reason"]).split("; ") if "ICC" not in x and "LoA" not in x
-        )
-        parts = [
-            f"not known, as {next(filter(None, reasons), 'the method finds none of a change')}"
-        ]
-    if measured:
-        parts.append("CV " + ", ".join(f"{number(row['wcv_pct'])}%" for row in measured))
-    if iccs := [number(row["icc_a1"], 3) for row in measured if not absent(row["icc_a1"])]:
-        parts.append(f"ICC {', '.join(iccs)}")
-    return "; ".join(parts)
+    warnings = [_SPAN_WARNINGS[span]] if span in _SPAN_WARNINGS else []
+    warnings += [*cautions(rows, [Reason.ACROSS_SCANNERS]), *_discordant(found, method, first)]
+    return [Answer(verdict + "unlikely to be noise.", reasons, warnings)]
 
 
-def _discordant(found: Findings, method: str, group: str) -> Iterator[Line]:
-    odd = [row for row in found.rows("discordant", method=method) if group in (ALL, row["group"])]
-    rest = found.rows("summary_without_discordant", method=method, group=group)
-    if not odd:
+def _by_side(rows: Sequence[Row], figure: Callable[[Row], str], word: str = "and") -> str:
+    """Such as "2.1% on the left and 1.9% on the right"."""
+    if len(rows) > 1 and len({figure(row) for row in rows}) == 1:
+        return figure(rows[0])
+    sides = {side: f" on the {name}" for side, name in SIDES.items()}
+    return listed((figure(row) + sides.get(row["hemisphere"], "") for row in rows), word=word)
+
+
+def _detectable(measure: Kind, row: Row) -> str:
+    """Values that reach zero have an error in their own unit, and no percentage."""
+    if absent(row["sdc_pct"]):
+        return measure.amount(number(row["sdc_mm3"]))
+    return percent(row, "sdc_pct")
+
+
+def _yardstick(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[str]:
+    """The study's own rate if it has a clear one, else a published rate."""
+    if not having(rows, "sdc_pct"):
         return
-    named = (
-        f"{row['participant_id']} {scan_name(row['session_id'], row['run'])} "
-        f"({by_side([row], lambda x: number(x['difference_pct'], 0) + '%')})"
-        for row in odd
+    rate = "rate_pct_per_year"
+    rates = found.rows(found.whole("slopes"), method=method)
+    if clear := [row for row in rates if wording.excludes_zero(row, rate) and _is_long(row)]:
+        fastest = wording.unsigned(max(clear, key=lambda row: abs(row[rate])), rate)
+        shows = fastest[rate] > max(row["sdc_pct"] for row in rows)
+        yield (
+            f"Scans a year apart would usually {'show' if shows else 'miss'} the mean change"
+            f"{found.among(fastest['group'])}, which is {percent(fastest, rate)} a year."
+        )
+    elif found.structure == "hippocampus" and found.results.measure is Kind.VOLUME:
+        least = max(
+            row["sdc_pct" if absent(row["sdc_true_pct"]) else "sdc_true_pct"] for row in rows
+        )
+        shown = "would usually show both"
+        if least >= ALZHEIMERS:
+            shown = "would usually show neither in one person"
+        elif least >= AGEING:
+            shown = "would usually show the disease, but not normal ageing"
+        yield (
+            f"The hippocampus shrinks by about {AGEING}% a year in healthy ageing, and by "
+            f"{ALZHEIMERS}% in Alzheimer's disease (Barnes et al., 2009). "
+            f"So scans a year apart {shown}."
+        )
+    else:
+        yield "The protocol is good enough to follow one person if you expect a larger change."
+
+
+def _is_long(rate: Row) -> bool:
+    """A shift over a few months is no guide to a year's change."""
+    return bool(rate["days_median"] > 300)
+
+
+def _shift(found: Findings, method: str, headline: Row) -> Iterator[str]:
+    shifts = found.rows("shifts", method=method, span=headline["span"])
+    shown = [row for row in shifts if wording.excludes_zero(row, "shift_pct")]
+    if shown:
+        row = max(shown, key=lambda row: abs(row["shift_pct"]))
+        size = with_interval(percent(row, "shift_pct"), row, "shift_pct")
+        among = found.among(row["group"])
+        yield f"Between visits{among}, {found.subject(row)} changed on average by {size}."
+        yield f"That mean shift {'is taken out of the' if row['taken_out'] else 'counts as'} error."
+
+
+def _share(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[str]:
+    known = having(rows, "share_found_pct")
+    if not known:
+        return
+    shares = _by_side(known, lambda row: f"{number(row['share_found_pct'], 0)}%")
+    (source, *_) = having(found.rows("shares", method=method), "share_found_pct")
+    whose = "this study" if source["share_source"] == "study" else "another study"
+    yield f"Of a loss simulated in {people(source['n'])} of {whose}, the method found {shares}."
+
+
+def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
+    group = headline["group"]
+    odd = [row for row in found.rows("discordant", method=method) if group in (ALL, row["group"])]
+    names = dict.fromkeys(
+        f"{x['participant_id']} {scan_name(x['session_id'], x['run'])}" for x in odd
     )
-    without = _figures([row for row in rest if row["hemisphere"] != "both"])
-    text = f"{listed(named, _MOST_NAMED)}. Without {'them' if odd[1:] else 'it'}: {without}."
-    yield Line(
-        "Discordant (far from the person's other scans), but counted:", text, method, warning=True
+    if not names:
+        return
+    scans, them = ("scans are", "them") if len(names) > 1 else ("scan is", "it")
+    which = listed(names, _MOST_NAMED)
+    yield f"{len(names):,} {scans} far from the same person's others, but counted: {which}."
+    rest = found.rows("summary_without_discordant", method=method, group=group)
+    if rest := [row for row in having(rest, "sdc_pct") if row["hemisphere"] != "both"]:
+        sizes = _by_side(rest, lambda row: percent(row, "sdc_pct"))
+        yield f"Without {them}, the detectable change would be {sizes}."
+
+
+def _reliability(row: Row) -> str | Cell:
+    if absent(row["icc_a1"]):
+        return ""
+    return Cell(
+        number(row["icc_a1"], 3), wording.interval(row, "icc_a1", 3), below=wording.grade(row)
     )
 
 
-def _signed(row: Row) -> str:
-    return ("+" if row["shift_pct"] > 0 else "") + percent(row, "shift_pct")
-
-
-def _shifts(found: Findings, method: str) -> Iterator[Line]:
-    """Those that were taken out, and any other that is clear."""
-    spans = {row["span"] for row in found.headline}
-    cases: dict[tuple[str, str], list[Row]] = {}
-    for row in found.rows("shifts", method=method):
-        if row["span"] in spans:
-            cases.setdefault((row["acquisition"], row["group"]), []).append(row)
-    shown = [
-        rows
-        for rows in cases.values()
-        if any(x["taken_out"] or x["shift_pct_low"] > 0 or x["shift_pct_high"] < 0 for x in rows)
+def error_columns(results: Results) -> list[Column]:
+    return [
+        optional_estimate("sdc_pct", "Detectable change, %"),
+        optional_estimate("sdc_mm3", results.measure.heading("The same")),
+        optional_estimate("wcv_pct", "Error of one scan (CV), %"),
+        Column("ICC", _reliability, numeric=True),
+        optional("share_found_pct", "True loss found, %", 0),
+        optional_estimate("sdc_true_pct", "Detectable true change, %"),
+        page_tables.PEOPLE,
     ]
-    shown.sort(key=lambda rows: (rows[0]["acquisition"] != ALL, -abs(rows[0]["shift_pct"])))
-    for rows in shown[:_MOST_SHIFTS]:
-        first, size = rows[0], by_side(rows, _signed)
-        among = found.among(first["group"])
-        if first["acquisition"] == ALL:
-            fate = "is taken out of the error" if first["taken_out"] else "counts as error"
-            text = f"The mean shift between visits{among} {fate}: {size}."
-        else:
-            who = f"{people(first['n'])}{among} who went from {first['acquisition']}"
-            text = f"The {who} shift by {size}."
-        yield Line("", text, method)
-    if more := len(shown[_MOST_SHIFTS:]):
-        yield Line("", f"shifts.tsv has {more:,} more such shifts.", method)
+
+
+def error_table(found: Findings) -> list[Block]:
+    names = (page_tables.METHOD, page_tables.SIDE, page_tables.GROUP)
+    columns = [*names, *error_columns(found.results)]
+    rows = having(found.headline, "wsd")
+    return present(found.table(rows, columns, "Error, with 95% intervals", "summary"))

@@ -1,48 +1,70 @@
-"""The three questions for one structure, and the scans on which their answers rest."""
+"""The questions that a study answers, with its own question first."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from bids_scanrescan.reports import wording
-from bids_scanrescan.reports.group.answers.findings import Findings
-from bids_scanrescan.reports.group.answers.one_person import is_signed, one_person
-from bids_scanrescan.reports.group.answers.people_needed import people_needed
-from bids_scanrescan.reports.group.answers.which_method import about_methods, which_method
-from bids_scanrescan.reports.group.blocks import Line, Question
-from bids_scanrescan.reports.wording import SPAN_TITLES, absent
+from bids_scanrescan.reports.group.answers import one_person, pooling, rates, which_method
+from bids_scanrescan.reports.group.answers.findings import Findings, having
+from bids_scanrescan.reports.group.blocks import Answer, Block
+from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.study.spans import Span
 
 
-def questions(found: Findings) -> list[Question]:
-    """None for head size, which is no outcome, or where nobody was rescanned."""
-    if not found.rows("recommendations"):
-        return [one_person(found)] if any(map(is_signed, found.headline)) else []
-    detectable = one_person(found)
-    if found.methods[1:]:
-        return [which_method(found), detectable, people_needed(found)]
-    lines = [*detectable.lines, *about_methods(found)]
-    return [replace(detectable, lines=lines), people_needed(found)]
+@dataclass(frozen=True)
+class Question:
+    words: str
+    answers: Callable[[Findings, str], list[Answer]]  # for one method
+    evidence: Callable[[Findings], list[Block]]  # for all methods
 
 
-def basis(found: Findings, methods: Sequence[str]) -> Line:
-    """Which scans the answers compare, and what that means."""
-    rows = [row for row in found.headline if row["n"] and row["method"] in methods]
-    if not rows:
-        return Line("", "Nobody has two usable scans, so nothing can be compared.", warning=True)
-    span, by_group = rows[0]["span"], dict.fromkeys((row["group"] for row in rows), 0)
-    for row in rows:
-        by_group[row["group"]] = max(by_group[row["group"]], row["n"])
-    days = [row["days_median"] for row in rows if not absent(row["days_median"])]
-    times = " to ".join(
-        dict.fromkeys(map(wording.duration, (min(days), max(days)) if days else ()))
-    )
-    apart = f", typically over {times}" if span == Span.TREND else f", typically {times} apart"
-    called = wording.listed(dict.fromkeys(x["called"] for x in rows if not absent(x["called"])))
-    text = f"From {wording.people(sum(by_group.values()))}, {SPAN_TITLES[span]}"
-    text += apart if times and span != Span.SAME_VISIT else ""
-    text += (
-        f": {called}. Brackets hold 95% intervals." if called else ": too little to measure error."
-    )
-    across = any(row["scanners"] == "different" for row in rows)
-    doubtful = span in (Span.UNKNOWN, Span.LONG) or across or not called
-    return Line("", text, warning=doubtful)
+GOOD_ENOUGH = Question(
+    "Is the protocol good enough?", one_person.one_person, one_person.error_table
+)
+WHICH_METHOD = Question(
+    "Which method should I use?", which_method.which_method, which_method.verdict_table
+)
+RATES = Question("How fast is the change?", rates.rates, rates.rate_tables)
+DRIFT = Question("Does a site drift?", rates.drifting_sites, rates.drift_figure)
+POOL_SCANNERS = Question("May I pool the scanners?", pooling.pool_scanners, pooling.scanner_steps)
+POOL_VERSIONS = Question("May I pool the methods?", pooling.pool_versions, pooling.version_table)
+TITLES = {
+    GOOD_ENOUGH: "Scan-rescan reliability",
+    RATES: "Rates of change",
+    POOL_SCANNERS: "Agreement between scanners",
+    POOL_VERSIONS: "Agreement between methods",
+}
+_AFTER_RESCANS = (GOOD_ENOUGH, WHICH_METHOD, POOL_SCANNERS, POOL_VERSIONS, RATES, DRIFT)
+_AFTER_FOLLOW_UP = (RATES, DRIFT, POOL_SCANNERS, POOL_VERSIONS, WHICH_METHOD, GOOD_ENOUGH)
+
+
+def own_question(results: Results) -> Question:
+    found, design = Findings(results, results.featured[0]), results.design
+    followed = having(found.rows("slopes"), rates.RATE)
+    # Rescans a few months apart give a rate too, but only a trial is about that rate.
+    is_trial = any(row["group"] == design["untreated_group"] for row in having(followed, "group"))
+    if followed and (design["headline_span"] != Span.SHORT or is_trial):
+        return RATES
+    linked = max((row["n_linked"] for row in pooling.linked_scanners(found)), default=0)
+    if 2 * linked > design["n_rescanned"]:
+        return POOL_SCANNERS
+    return POOL_VERSIONS if pooling.compared_versions(found) else GOOD_ENOUGH
+
+
+def in_order(results: Results) -> list[Question]:
+    first = own_question(results)
+    return list(dict.fromkeys([first, *(_AFTER_FOLLOW_UP if first is RATES else _AFTER_RESCANS)]))
+
+
+def answered(
+    found: Findings, method: str, questions: list[Question]
+) -> dict[Question, list[Answer]]:
+    """A warning, or the name of the method, stands with the first answer that it bears on."""
+    said: set[str] = set()
+    answers: dict[Question, list[Answer]] = {question: [] for question in questions}
+    for question in questions:
+        for answer in question.answers(found, method):
+            warnings = [text for text in answer.warnings if text not in said]
+            reasons = [text for text in answer.reasons if text not in said]
+            said.update(warnings, reasons)
+            answers[question].append(replace(answer, reasons=reasons, warnings=warnings))
+    return answers

@@ -36,8 +36,8 @@ def worst_discrepancies(results: Results) -> list[Picture | None]:
     return pictures
 
 
-def failed_examples(results: Results, not_passed: pd.DataFrame) -> list[Picture | None]:
-    failed = not_passed[(not_passed["qc"] == "fail") & not_passed["volume_mm3"].notna()]
+def failed_examples(results: Results) -> list[Picture | None]:
+    failed = results.failed[results.failed["volume_mm3"].notna()]
     return [
         _picture(
             results,

@@ -11,11 +11,11 @@ from bids_scanrescan.reports.charts.crowds import Allowance
 from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.charts.marks import GREY, Style
 from bids_scanrescan.reports.charts.panel import Panel
-from bids_scanrescan.reports.group.blocks import Block
+from bids_scanrescan.reports.group.blocks import Block, alternatives
 from bids_scanrescan.reports.group.figures.common import (
+    MOST_PANELS,
     file_name,
     floats,
-    for_each_structure,
     group_styles,
 )
 from bids_scanrescan.reports.group.results import Results, distinct, parts, rows, where
@@ -40,15 +40,20 @@ def course_figures(results: Results) -> list[Block]:
                 drawn = _draw(results, panel, points, rates, styles, allowance)
                 everyone &= drawn >= sum(row["n_followed"] for row in rates)
         caption = (
-            "Thin lines join each person's scans, from the start of their own line and without "
-            "the scanners' shifts. Thick lines are the groups' rates."
+            "A thin line joins one person's scans, with any scanner's shift taken out. "
+            "A thick line is a group's rate."
         )
         caption += "" if everyone else " Some of the people are drawn; the rates are of all."
         legend = {titles[group]: styles[group] for group in sorted(distinct(own, "group"))}
         title = f"{structure_title(structure)}: each person's course"
         return [Figure(file_name("courses", structure), title, caption, panels, legend)]
 
-    return for_each_structure(results, frame, 2 * len(results.methods), draw)
+    by_structure = dict(parts(frame, "structure"))
+    each_has = 2 * len(results.methods)
+    names = [name for name in results.answered if name in by_structure]
+    names = names[: max(2, MOST_PANELS // max(each_has, 1))]
+    allowance = Allowance.shared_by(len(names) * each_has)
+    return alternatives("structure", {x: draw(x, by_structure[x], allowance) for x in names})
 
 
 def _draw(

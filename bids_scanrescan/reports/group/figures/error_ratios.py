@@ -13,10 +13,7 @@ from bids_scanrescan.reports.wording import ALL, group_name, method_label
 from bids_scanrescan.study.spans import Span
 
 PAIRS_IN_A_FIGURE, MOST_PAIRS = 3, 36
-CAPTION = (
-    "A mark lies on the side of the method with less error; a bar that crosses 1 favours neither. "
-    "On the scans that both have, with 95% intervals from bootstrapping people."
-)
+CAPTION = "A mark lies on the side of the method with less error. Bars are 95% intervals."
 
 
 class Ratio(NamedTuple):
@@ -24,18 +21,11 @@ class Ratio(NamedTuple):
     file: str
     title: str
     claim: str
-    caveat: str = ""
 
 
 RATIOS = (
     Ratio("corrected_ratio", "true-error-ratio", "Less error per unit of true change", "better"),
-    Ratio(
-        "ratio",
-        "error-ratio",
-        "Less error between rescans",
-        "more repeatable",
-        " A method can be repeatable by missing change.",
-    ),
+    Ratio("ratio", "error-ratio", "Less error between rescans", "more repeatable"),
 )
 
 
@@ -76,7 +66,7 @@ def _figures(results: Results, frame: pd.DataFrame, ratio: Ratio, group: str) ->
             results,
             file_name(ratio.file, *among, str(number)),
             title,
-            CAPTION + ratio.caveat,
+            CAPTION,
             pairs[at : at + PAIRS_IN_A_FIGURE],
         )
         for number, at in enumerate(range(0, len(pairs[:MOST_PAIRS]), PAIRS_IN_A_FIGURE), 1)

@@ -35,6 +35,7 @@ class Quantity:
     # For a frame that has no method column, since it sets two against each other:
     pair: Sequence[str] | None = None
     ends: Sequence[str] = ()  # what a mark to the left means, and one to the right
+    margins: Sequence[float] = ()
 
 
 def rows_figure(
@@ -44,7 +45,10 @@ def rows_figure(
     caption: str,
     measures: Sequence[Quantity],
 ) -> list[Block]:
-    """Split into parts where one would not fit a sheet of paper; empty if there is no value."""
+    """Split into parts where one would not fit a sheet of paper; empty if there is no value.
+
+    A frame with a `row_name` has a row for each such name, and not for each structure and side.
+    """
     measures = [each for each in measures if np.isfinite(floats(each.frame, each.column)).any()]
     if not measures:
         return []
@@ -57,8 +61,9 @@ def rows_figure(
     chunks = [keys[at : at + MOST_ROWS] for at in range(0, len(keys), MOST_ROWS)]
     blocks: list[Block] = []
     for part, chunk in enumerate(chunks[:MOST_PARTS], 1):
+        names = [key[1] if "row_name" in together else structure_title(*key) for key in chunk]
         chart = RowChart(
-            [structure_title(*key) for key in chunk],
+            names,
             [() if structure == ALL else structure for structure, _ in chunk],
             [_column(results, measure, chunk, methods) for measure in measures],
             height,
@@ -67,7 +72,7 @@ def rows_figure(
         if len(chunks) == 1:
             return [figure]
         figure = replace(figure, name=f"{name}_part-{part}")
-        ends = f"{structure_title(*chunk[0])} to {structure_title(*chunk[-1]).lower()}"
+        ends = f"{names[0]} to {names[-1]}"
         blocks.append(Fold(f"Part {part} of {len(chunks)}: {ends}", [figure], open=part == 1))
     return blocks + not_drawn(len({name for chunk in chunks[MOST_PARTS:] for name, _ in chunk}))
 
@@ -81,8 +86,8 @@ def error_axis(label: str, frame: pd.DataFrame, column: str) -> Axis:
 
 
 def _keys(frame: pd.DataFrame) -> list[Key]:
-    sides = frame["hemisphere"].tolist() if "hemisphere" in frame else [""] * len(frame)
-    return list(zip(frame["structure"].tolist(), sides, strict=True))
+    names = frame.get("row_name", frame.get("hemisphere", [""] * len(frame)))
+    return list(zip(frame["structure"], names, strict=True))
 
 
 def _column(results: Results, measure: Quantity, keys: list[Key], methods: list[str]) -> RowColumn:
@@ -105,5 +110,11 @@ def _column(results: Results, measure: Quantity, keys: list[Key], methods: list[
         offset = MARK_HEIGHT * (methods.index(method) - (len(methods) - 1) / 2)
         series.append(Series(results.style(method), values, lows, highs, offset))
     return RowColumn(
-        measure.title, measure.axis, series, measure.reference, measure.ends, measure.pair
+        measure.title,
+        measure.axis,
+        series,
+        measure.reference,
+        measure.ends,
+        measure.pair,
+        measure.margins,
     )

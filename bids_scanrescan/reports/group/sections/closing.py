@@ -1,41 +1,69 @@
-"""The end of the page: what was not run, the tables' files, and the methods paragraph."""
+"""The end of a page: the methods text, the terms, what was not run, and the tables' files."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 
-from bids_scanrescan.reports.group import page_tables
-from bids_scanrescan.reports.group.blocks import Heading, References, Section, Text, present
+from bids_scanrescan.reports.charts.figure import Figure
+from bids_scanrescan.reports.group.blocks import (
+    Fold,
+    Items,
+    Quotation,
+    Section,
+    Text,
+    flattened,
+    present,
+)
 from bids_scanrescan.reports.group.citations import Cited
-from bids_scanrescan.reports.group.page_tables import Cell, Column, make_table
+from bids_scanrescan.reports.group.page_tables import (
+    Cell,
+    Column,
+    Table,
+    count,
+    make_table,
+    stored_table,
+    text,
+)
 from bids_scanrescan.reports.group.results import Results
+from bids_scanrescan.reports.group.terms import terms_in
+
+
+def methods(cited: Cited) -> Section:
+    saved = ("logs/CITATION.md", "logs/CITATION.md")
+    blocks = [
+        Quotation(cited.paragraphs),
+        Text("This text is yours to use. It is saved, with BibTeX beside it, as", "muted", saved),
+        Fold("References", [Items(cited.references, "references")]),
+    ]
+    return Section("methods", "Methods text", "Methods text", blocks if cited.paragraphs else [])
+
+
+def _not_run(results: Results, main: bool) -> Table | None:
+    columns = [text("analysis", "Analysis"), text("needs", "It needs")]
+    return stored_table(results, "not_run", columns, "What these data do not support", main=main)
 
 
 def not_run(results: Results) -> Section:
-    columns = [page_tables.text("analysis", "Analysis"), page_tables.text("needs", "It needs")]
-    title = "What these data do not support"
-    blocks = present(page_tables.stored_table(results, "not_run", columns, title, main=True))
-    return Section("not-run", "Not run", "Analyses not run", blocks)
+    return Section("not-run", "Not run", "Analyses not run", present(_not_run(results, True)))
 
 
-def methods(results: Results, cited: Cited) -> Section:
-    files = pd.DataFrame(
+def files(results: Results, sections: Sequence[Section]) -> Section:
+    blocks = flattened(block for section in sections for block in section.blocks)
+    used = {word for block in blocks if isinstance(block, Table | Figure) for word in block.words}
+    terms = pd.DataFrame(terms_in(*used).items(), columns=["term", "meaning"])
+    stored = pd.DataFrame(
         [(name, len(table)) for name, table in sorted(results.tables.items())],
         columns=["name", "n"],
     )
     columns = [
         Column("Table", lambda row: Cell(f"{row['name']}.tsv", link=f"group/{row['name']}.tsv")),
         Column("Its columns", lambda row: Cell("explained", link=f"group/{row['name']}.json")),
-        page_tables.count("n", "Rows"),
+        count("n", "Rows"),
     ]
-    blocks = present(
-        make_table(files, columns, "Every table, at full precision", source=""),
-        Text(
-            "The text below is made from what was run, and is yours to use. It is saved, with the "
-            "references in BibTeX beside it, as",
-            "muted",
-            ("logs/CITATION.md", "logs/CITATION.md"),
-        ),
-        *map(Text, cited.paragraphs),
-        Heading("References"),
-        References(cited.references),
+    meanings = [text("term", "Term"), text("meaning", "Meaning")]
+    shown = present(
+        make_table(terms, meanings, "Terms", source="", main=True),
+        _not_run(results, False),
+        make_table(stored, columns, "Every table, at full precision", source=""),
     )
-    return Section("methods", "Methods text", "Methods", blocks)
+    return Section("files", "Terms and files", "Terms and files", shown)

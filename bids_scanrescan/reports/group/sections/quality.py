@@ -2,17 +2,14 @@
 
 import pandas as pd
 
+from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.group import page_tables
 from bids_scanrescan.reports.group.blocks import Block, Section, Text, present, under
-from bids_scanrescan.reports.group.figures.close_ups import failed_examples
 from bids_scanrescan.reports.group.figures.image_quality import image_quality
 from bids_scanrescan.reports.group.page_tables import (
-    GROUP,
     METHOD,
-    METHODS,
-    PEOPLE,
     STRUCTURE,
     Cell,
     Column,
@@ -27,8 +24,6 @@ from bids_scanrescan.reports.group.page_tables import (
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.review.page import has_review_page
 from bids_scanrescan.reports.wording import counted, scan_name, words
-from bids_scanrescan.study.scans import SCAN_IDS
-from bids_scanrescan.study.structures import MISSING
 
 NOT_APPLIED = {
     "stale": "the labels or values have been replaced",
@@ -38,52 +33,36 @@ NOT_APPLIED = {
 RATED = Column("Rated", lambda row: row["rated"].replace("_", " "))
 LISTING_BYTES = {"volumes": 5_000_000, "left_out": 2_000_000}
 OTHER_LISTING_BYTES = 500_000
-SCAN = Column("Scan", lambda row: scan_name(row["session_id"], row["run"]))
+SCAN = Column("Scan", lambda row: scan_name(row["session_id"], row["run"], ""), names_row=True)
 REASON = text("reason", "Reason")
-ANY_STRUCTURE = Column("Structure", lambda row: words(row["structure"]) and STRUCTURE.cell(row))
-FAILURE_COLUMNS = (
-    *(count("n_volumes", "Results"), count("failed_volumes", "Results failed")),
-    *(estimate("failure_pct", "Share failed, %", 1), count("invalid_volumes", "Results invalid")),
-    *(
-        page_tables.optional("n_changes", "Change scores", 0),
-        page_tables.optional("failed_changes", "Change scores failed", 0),
-    ),
-    count("subjects_with_failure", "People with a failure"),
-)
-RULES = (
-    "Quality control (QC) gives each result a verdict. An invalid one (a crash, an image filed "
-    "twice, the wrong person) is never analysed. A failed one, from a poor scan or segmentation, "
-    "is left out of the answers, and put back where a table says so."
-)
-FAILURES = (
-    "A change score is one person's difference between two visits, and fails if either result "
-    "does. In brackets is the 95% confidence interval."
-)
+LEVELS = {"date": "date only"}
 KAPPA = "Kappa is agreement beyond chance: 0 is none, and 1 is perfect."
 
 
+def left_out_sentences(results: Results) -> list[str]:
+    """For the page and the terminal alike."""
+    said = []
+    if len(left_out := results.table("left_out")):
+        said.append(f"Left out: {wording.listed(ledger.counted(left_out))}.")
+    if results.has_failures:
+        failed = counted(len(results.failed), results.measure.noun, results.measure.plural)
+        said.append(f"{failed} failed quality control. The answers do not use failed results.")
+    return said
+
+
 def quality(results: Results) -> Section:
-    volumes = results.tables["volumes"]
-    columns = [*SCAN_IDS, "method", "structure", "hemisphere", "volume_mm3", "qc", "qc_reason"]
-    flagged = volumes[volumes["qc"].isin(["fail", "invalid"])] if "qc" in volumes else volumes[:0]
-    flagged = flagged.reindex(columns=columns)
-    listed = present(_files(results), _results(results, flagged), _absent(results))
-    blocks: list[Block] = [Text(RULES if listed else "No scan or segmentation was left out.")]
+    listed = present(_left_out(results), _failed(results))
+    blocks: list[Block] = [] if listed else [Text("Nothing was left out.")]
     if has_review_page(Derivatives(results.root), results.dataset):
-        advice = "To judge the segmentations by eye, as Mulder did, open"
+        advice = "To judge the segmentations by eye, open"
         blocks.append(Text(advice, link=("the review page", "review.html")))
     blocks += [
         *listed,
+        *present(_failures(results), _absent(results), _discordant(results)),
         *present(_worth_a_look(results), image_quality(results)),
-        *under(
-            "Failed segmentations",
-            "",
-            *(_failures(results) if results.has_failures else ()),
-            *failed_examples(results, flagged),
-        ),
         *under("Visual ratings", "", *_raters(results), *_ratings(results)),
     ]
-    return Section("quality", "Left out", "Scans left out, and quality control", blocks)
+    return Section("quality", "Left out", "What was left out, and quality control", blocks)
 
 
 def _listing(
@@ -94,41 +73,40 @@ def _listing(
     return make_table(frame, columns, title, source=source, main=True, most_bytes=most_bytes)
 
 
-def _files(results: Results) -> Table | None:
-    source = Column("File", lambda row: words(row["source"]) or "all")
-    title = "Files and people left out"
-    return _listing(results, results.table("left_out"), [source, REASON], title, "left_out")
+def _left_out(results: Results) -> Table | None:
+    columns = [
+        *(page_tables.named("level", "What", LEVELS), SCAN, METHOD, STRUCTURE),
+        *(text("source", "File"), REASON),
+    ]
+    return _listing(results, results.table("left_out"), columns, "Left out", "left_out")
 
 
-def _results(results: Results, flagged: pd.DataFrame) -> Table | None:
-    """A row for each scan, method and reason, the invalid ones first."""
-    keys = ["qc", *SCAN_IDS, "method", "qc_reason"]
-    labels = flagged.drop(columns="volume_mm3").astype(object).fillna(MISSING)
-    found: dict[tuple[str, ...], list[tuple[str, str]]] = {}
-    columns = (labels[name].tolist() for name in [*keys, "structure", "hemisphere"])
-    for *key, structure, side in zip(*columns, strict=True):
-        found.setdefault(tuple(key), []).append((structure, side))
-    frame = pd.DataFrame(
-        [(*key, sides) for key, sides in found.items()], columns=[*keys, "structures"]
-    ).sort_values("qc", ascending=False, kind="stable")
+def _failed(results: Results) -> Table | None:
+    columns = [SCAN, METHOD, STRUCTURE, Column("Reason", _reason)]
+    return _listing(results, results.failed, columns, "Failed quality control", "volumes")
 
-    def structures(row: wording.Row) -> str:
-        if len(row["structures"]) > 4:
-            return counted(len(row["structures"]), "structure")
-        return ", ".join(wording.structure_title(*each) for each in row["structures"])
 
-    reason = Column("Reason", lambda row: words(row["qc_reason"]) or "none given")
-    shown = [SCAN, METHOD, Column("Structures", structures), text("qc", "QC"), reason]
-    return _listing(results, frame, shown, "Results that are invalid or failed", "volumes")
+def _reason(row: wording.Row) -> str:
+    return words(row["qc_reason"]) or "none given"
 
 
 def _absent(results: Results) -> Table | None:
     frame = results.table("missing")
     if frame.empty:
         return None
-    lacks = Column("Lacks", lambda row: f"{row['n_missing']} of {row['n_structures']} structures")
-    frame = frame[frame["reason"] != "invalid"]  # listed above, with the cause
-    return _listing(results, frame, [SCAN, METHOD, lacks, REASON], "Results absent", "missing")
+    frame = frame[frame["reason"] != "invalid"]  # in the ledger, with the cause
+    columns = [SCAN, METHOD, STRUCTURE, REASON]
+    return _listing(results, frame, columns, "Results absent", "missing")
+
+
+def _discordant(results: Results) -> Table | None:
+    columns = [
+        *(SCAN, METHOD, STRUCTURE),
+        number("volume_mm3", results.measure.heading(wording.capital(results.measure.noun))),
+        number("difference_pct", "From their other scans, %", 1),
+    ]
+    title = "Far from the person's other scans, but counted"
+    return _listing(results, results.table("discordant"), columns, title, "discordant")
 
 
 def _worth_a_look(results: Results) -> Table | None:
@@ -140,24 +118,15 @@ def _worth_a_look(results: Results) -> Table | None:
     return _listing(results, noted, [SCAN, text("notes", "Why")], title, "scans")
 
 
-def _failures(results: Results) -> list[Table | None]:
-    overlap = [
-        *(STRUCTURE, *METHODS, PEOPLE, count("both", "Both failed")),
-        *(count("only_a", "Only A failed"), count("only_b", "Only B failed")),
-        *(number("expected_both", "Both, expected by chance", 1), number("kappa", "Kappa")),
+def _failures(results: Results) -> Table | None:
+    if not results.has_failures:
+        return None
+    columns = [
+        *(STRUCTURE, METHOD, count("n_volumes", "Results"), count("failed_volumes", "Failed")),
+        estimate("failure_pct", "Failed, %", 1),
+        count("subjects_with_failure", "People with a failure"),
     ]
-    overall, each = [METHOD, *FAILURE_COLUMNS], [STRUCTURE, METHOD, *FAILURE_COLUMNS]
-    by_group = [STRUCTURE, METHOD, GROUP, *FAILURE_COLUMNS]
-    return [
-        stored_table(
-            results, "failures_overall", overall, "Failures of each method", FAILURES, main=True
-        ),
-        stored_table(results, "failures", each, "Failures by structure"),
-        stored_table(results, "failures_by_group", by_group, "Failures by group"),
-        stored_table(
-            results, "failure_overlap", overlap, "Do methods fail on the same people?", KAPPA
-        ),
-    ]
+    return stored_table(results, "failures", columns, "How often each method failed")
 
 
 def _raters(results: Results) -> list[Table | None]:
@@ -177,7 +146,7 @@ def _raters(results: Results) -> list[Table | None]:
 
         return Column("One rater" if side == "a" else "The other", cell)
 
-    differing = [SCAN, METHOD, RATED, ANY_STRUCTURE, verdict("a"), verdict("b")]
+    differing = [SCAN, METHOD, RATED, STRUCTURE, verdict("a"), verdict("b")]
     differences, overall = results.table("rater_differences"), agreement["structure"] == wording.ALL
     source, title = "rater_agreement", "Agreement between raters"
     caption = f"All methods together. {KAPPA} A result that any rater fails counts as failed."
@@ -194,11 +163,11 @@ def _ratings(results: Results) -> list[Table | None]:
         *(text("level", "Rating"), STRUCTURE, METHOD),
         *(count("n_scans", "Scans"), count("n_scans_failed", "Scans with a failure")),
         *(count("n_volumes", "Results"), count("n_volumes_failed", "Results failed")),
-        number("failed_pct", "Share failed, %", 1),
+        number("failed_pct", "Failed, %", 1),
     ]
     rated = [
         *(SCAN, METHOD),
-        ANY_STRUCTURE,
+        STRUCTURE,
         *(text("rating", "Rating"), REASON, text("rater", "Rater")),
         page_tables.named("status", "Why not", NOT_APPLIED),
     ]
@@ -206,7 +175,9 @@ def _ratings(results: Results) -> list[Table | None]:
     by_rating = results.ordered(results.table("failures_by_rating"))
     overall = by_rating["structure"] == wording.ALL if len(by_rating) else pd.Series(dtype=bool)
     unused = (
-        ratings[~ratings["status"].isin(["applied", "superseded"])] if len(ratings) else ratings
+        ratings[~ratings["status"].isin(["applied", "superseded", "removed"])]
+        if len(ratings)
+        else ratings
     )
     source, title = "failures_by_rating", "Failures against the ratings of the scans"
     return [

@@ -1,12 +1,12 @@
 """Rates of change, their differences between groups, and which method shows those best."""
 
 from bids_scanrescan.reports.charts.axes import linear_axis
-from bids_scanrescan.reports.group.blocks import Block, Section, Text, present, under
+from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, GROUPS, RATE_COLUMNS
+from bids_scanrescan.reports.group.blocks import Block, Section, present
 from bids_scanrescan.reports.group.figures.common import floats
 from bids_scanrescan.reports.group.figures.courses import course_figures
 from bids_scanrescan.reports.group.figures.forest_plots import Quantity, rows_figure
 from bids_scanrescan.reports.group.page_tables import (
-    GROUP,
     METHOD,
     METHODS,
     NOTE,
@@ -14,28 +14,19 @@ from bids_scanrescan.reports.group.page_tables import (
     PEOPLE,
     STRUCTURE,
     Column,
-    count,
     estimate,
     number,
     optional,
+    optional_estimate,
     p_value,
     stored_table,
 )
 from bids_scanrescan.reports.group.results import Results, distinct, parts
-from bids_scanrescan.reports.wording import Row, absent, group_titles, method_label, words
+from bids_scanrescan.reports.wording import Row, absent, group_titles, method_label
 
 _MOST_GROUPS_DRAWN = 4
 _RATE = "rate_pct_per_year"
-INTRODUCTION = (
-    "From every dated visit, by a mixed model in which each person has a line of their own. In "
-    "healthy people or a phantom, a rate that ageing cannot explain is drift. Each person's own "
-    "rate is in person_slopes.tsv."
-)
-SEPARATION = (
-    "Separation is the difference between two groups' rates over the standard deviation of "
-    "people's own (Cohen's d). The method with more of it is the more sensitive to this real "
-    "change: twice the separation needs a quarter of the people."
-)
+_SEPARATION = "Twice the separation needs a quarter of the people."
 
 
 def _better(row: Row) -> str:
@@ -45,23 +36,24 @@ def _better(row: Row) -> str:
     return "no clear difference" if row["p_holm"] >= 0.05 else method_label(better)
 
 
-_GROUPS = Column(
-    "Groups", lambda row: " minus ".join(words(row[f"group_{x}"]) or "none" for x in "ab")
-)
 _SLOPES = (
-    *(STRUCTURE, METHOD, GROUP, PEOPLE, count("n_followed", "Followed")),
-    *(estimate(_RATE, "Rate, % a year"), p_value("p")),
-    *(estimate("slope_sd_pct", "SD of true rates"), optional("residual_sd_pct", "Scan SD, %")),
-    *(optional("visit_sd_pct", "Visit SD, %"), NOTE),
+    *(STRUCTURE, METHOD, *RATE_COLUMNS, p_value("p")),
+    *(
+        optional_estimate("slope_sd_pct", "SD of true rates"),
+        optional("residual_sd_pct", "Scan SD, %"),
+    ),
+    optional("visit_sd_pct", "Visit SD, %"),
+    optional_estimate("leavers_difference_pct_per_year", "Leavers less stayers, % a year"),
+    NOTE,
 )
 _DIFFERENCES = (
-    *(STRUCTURE, METHOD, _GROUPS, estimate("difference_pct_per_year", "Difference, % a year")),
-    *(estimate("separation", "Separation"), *P_VALUES),
+    *(STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2]),
+    *(estimate("separation", "Separation"), NOTE),
 )
 _SEPARATIONS = (
     *(
         STRUCTURE,
-        _GROUPS,
+        GROUPS,
         *METHODS,
         PEOPLE,
         number("separation_a", "A"),
@@ -72,30 +64,20 @@ _SEPARATIONS = (
 
 
 def rates(results: Results) -> Section:
-    blocks: list[Block] = []
-    if len(results.table("slopes")):
-        blocks = present(
-            Text(INTRODUCTION),
-            *_forest(results),
-            stored_table(results, "slopes", _SLOPES, "Rates of change", main=True),
-            *course_figures(results),
-        )
-        blocks += under(
-            "Between groups",
-            SEPARATION,
-            stored_table(
-                results, "slope_differences", _DIFFERENCES, "Differences in rate", main=True
-            ),
-            stored_table(
-                results,
-                "slope_separation",
-                _SEPARATIONS,
-                "Which method separates the groups better",
-                "In the same people, who are bootstrapped.",
-                main=True,
-            ),
-        )
-    return Section("rates", "Rates", "Rates of change", blocks)
+    blocks = present(
+        *course_figures(results),
+        *(_forest(results) if results.structures[1:] and "slopes" in results.tables else ()),
+        stored_table(results, "slopes", _SLOPES, "Every rate of change"),
+        stored_table(results, "slope_differences", _DIFFERENCES, "Every difference in rate"),
+        stored_table(
+            results,
+            "slope_separation",
+            _SEPARATIONS,
+            "Which method separates the groups better",
+            _SEPARATION,
+        ),
+    )
+    return Section("rates", "Rates", "Rates in detail", blocks)
 
 
 def _forest(results: Results) -> list[Block]:

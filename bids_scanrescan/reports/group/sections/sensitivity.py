@@ -15,19 +15,25 @@ from bids_scanrescan.reports.group.page_tables import (
     PEOPLE,
     SPAN,
     STRUCTURE,
+    Column,
     estimate,
     number,
     stored_table,
 )
 from bids_scanrescan.reports.group.results import Results, parts
+from bids_scanrescan.study.options import picture_changes
 from bids_scanrescan.study.options.loss_kinds import MEANINGS, LossKind
 
 SHARE, ERROR = "share_found_pct", "error_over_share_pct"
+_PICTURE_CHANGES: dict[str, str] = {str(x): said for x, said in picture_changes.MEANINGS.items()}
 KIND = page_tables.text("kind", "Kind of loss")
 COLUMNS = (
     *(STRUCTURE, METHOD, KIND, number("loss_pct", "Loss, %", 1), PEOPLE, SPAN),
     *(estimate(SHARE, "Share found, %"), estimate("rescan_error_pct", "Rescan error, %")),
-    *(estimate(ERROR, "Error over share, %"), estimate("leak_pct", "Leak, %"), NOTE),
+    *(estimate(ERROR, "Error over share, %"), estimate("leak_pct", "Leak, %")),
+    page_tables.optional_estimate("false_change_pct", "False change, %"),
+    Column("When", lambda row: _PICTURE_CHANGES.get(str(row.get("false_change_from")), "")),
+    NOTE,
 )
 LEAK_COLUMNS = (
     *(STRUCTURE, METHOD, KIND, number("loss_pct", "Loss, %", 1)),
@@ -40,8 +46,8 @@ LEAK_COLUMNS = (
 )
 INTRODUCTION = (
     "A method that never changes its answer is perfectly repeatable, and useless. So one scan of "
-    "each pair was shrunk by a known amount and measured again. Rank methods by the rescan error "
-    "over the share found: the error in units of true change. The leak is false change elsewhere."
+    "each pair was shrunk by a known amount and measured again. The share found is the part of "
+    "that loss which the method reported."
 )
 
 
@@ -54,8 +60,7 @@ def sensitivity(results: Results) -> Section:
             results,
             file_name("sensitivity", kind, f"{loss:g}"),
             f"Sensitivity to a loss of {loss:g}% ({kind})",
-            f"In this kind of loss, {MEANINGS[kind]}. "
-            "With 95% intervals; one that runs off the axis ends in an arrow.",
+            f"In this kind of loss, {MEANINGS[kind]}. With 95% intervals.",
             [
                 Quantity("Change found (100 is all)", frame, SHARE, share, reference=100),
                 Quantity("Error in true change (lower is better)", frame, ERROR, error),

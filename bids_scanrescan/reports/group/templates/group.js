@@ -12,26 +12,55 @@ const isKept = (element) => !element.closest("[hidden]");
 
 function belongs(element, kind, name) {
   const names = element.dataset[kind];
-  if (names === undefined) return true;
-  return name ? `\t${names}\t`.includes(`\t${name}\t`) : element.dataset.only !== kind;
+  return names === undefined || !name || `\t${names}\t`.includes(`\t${name}\t`);
+}
+
+const chosenWords = () => KINDS.map(chosenTitle).filter(Boolean);
+
+// A set of alternatives holds one of them in the page, and the others in templates.
+const setAside = new WeakMap();
+function showAlternatives(within) {
+  for (const set of all(".alternatives", within)) {
+    if (!set.isConnected) continue;
+    if (!setAside.has(set)) {
+      const others = all(":scope > template", set).map((each) => [each.dataset.name, each.content.firstChild]);
+      setAside.set(set, new Map([[set.dataset.first, set.firstElementChild], ...others]));
+    }
+    const { kind, first } = set.dataset;
+    const none = Object.assign(document.createElement("p"), { className: "nothing" });
+    if (kind === "structure" || set.matches(":first-of-type")) {
+      none.textContent = `There is no answer here for ${chosenWords().join(" with ")}.`;
+    }
+    const wanted = setAside.get(set).get(byId(kind).value || first) ?? none;
+    if (wanted === set.firstElementChild) continue;
+    set.firstElementChild.replaceWith(wanted);
+    showAlternatives(wanted);
+  }
+}
+
+// The other pages open on the same choice.
+function carryChoice(choice) {
+  const address = String(new URLSearchParams(choice.filter(([, name]) => name)));
+  for (const link of all("a[href^='sub-'], a[href^='group.html'], a[href^='papers.html']")) {
+    const page = link.getAttribute("href").split("#")[0];
+    link.setAttribute("href", address ? `${page}#${address}` : page);
+  }
 }
 
 function showChosen() {
+  showAlternatives(document);
   const choice = KINDS.map((kind) => [kind, byId(kind).value]);
   for (const element of all(OWNED)) {
     element.toggleAttribute("hidden", !choice.every((each) => belongs(element, ...each)));
   }
-  const titles = KINDS.map(chosenTitle).filter(Boolean);
+  carryChoice(choice);
+  const titles = chosenWords();
   document.title = [PAGE_TITLE, ...titles].join(" · ");
   for (const kind of KINDS) byId(`${kind}-shown`).textContent = chosenTitle(kind) || "all";
   const chosen = titles.join(" with ");
   for (const table of all("details.table")) countRows(table, chosen);
   for (const figure of all("figure.chart")) narrowFigure(figure, chosen);
   hideEmptiedParts();
-  for (const part of all(".cards, .questions > div")) {
-    const answers = all(part.matches(".cards") ? ".card" : ".line", part);
-    sayIfEmptied(part, answers, `There is no answer for ${chosen}.`);
-  }
 }
 
 function sayIfEmptied(container, items, words) {
@@ -93,4 +122,5 @@ function namePoint(event) {
   tip.style.top = `${event.clientY + 14}px`;
 }
 
+document.body.classList.add("scripted");
 document.addEventListener("mouseover", namePoint);

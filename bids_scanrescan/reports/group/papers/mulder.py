@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from bids_scanrescan.reports import wording
-from bids_scanrescan.reports.group import page_tables, published
-from bids_scanrescan.reports.group.answers.findings import titles
+from bids_scanrescan.reports.group import page_tables
 from bids_scanrescan.reports.group.blocks import Block, Section, Text, present, under
 from bids_scanrescan.reports.group.figures import change_plots as figures
+from bids_scanrescan.reports.group.figures.close_ups import failed_examples
 from bids_scanrescan.reports.group.page_tables import (
+    GROUP,
     MEAN_AND_SD,
     METHOD,
     METHODS,
@@ -18,18 +19,26 @@ from bids_scanrescan.reports.group.page_tables import (
     Cell,
     Column,
     Table,
+    count,
     estimate,
     make_table,
     number,
+    stored_table,
     text,
     unit,
     widened,
     within,
 )
+from bids_scanrescan.reports.group.papers import published
 from bids_scanrescan.reports.group.results import Results, distinct
-from bids_scanrescan.reports.wording import Row, absent
+from bids_scanrescan.reports.wording import Row, absent, method_titles
 from bids_scanrescan.study.spellings import spelled
 
+INTRODUCTION = (
+    "Mulder and colleagues asked how well a year's change of the hippocampus can be measured. They "
+    "took 80 people who had two back-to-back scans at each of two visits. So they could measure "
+    "each person's change twice, by hand, by FreeSurfer and by FSL FIRST."
+)
 MOST_GROUPS = 12
 FAILED = text("failed", "Failures")
 MODEL = text("model", "Model")
@@ -37,7 +46,7 @@ SELECTED = Column("Selected", lambda row: "yes" if row["selected"] else "")
 TEMPLATE = Column("Template", lambda row: "shared" if row["shared_template"] else "")
 
 
-def change(results: Results) -> Section:
+def mulder(results: Results) -> Section:
     blocks = [
         *under(
             "Two measurements of one change",
@@ -63,7 +72,39 @@ def change(results: Results) -> Section:
         order = wording.words(results.design["visit_order"])
         said = "Change is visit {} minus visit {}, so a loss is negative.".format(*ends)
         blocks.insert(0, Text(f"{said} Visit order: {order}."))
-    return Section("change", "Change", "Reproducibility of change", blocks)
+    if results.has_failures:
+        blocks += under(
+            "Failed segmentations",
+            "Mulder's counts of failures, and Figs. 2 to 4.",
+            *_failures(results),
+            *failed_examples(results),
+        )
+    title = "Mulder 2014: reproducibility of change"
+    return Section("change", "Mulder 2014", title, blocks and [Text(INTRODUCTION), *blocks])
+
+
+def _failures(results: Results) -> list[Table | None]:
+    counts = (
+        *(count("n_volumes", "Results"), count("failed_volumes", "Results failed")),
+        estimate("failure_pct", "Failed, %", 1),
+        count("invalid_volumes", "Results invalid"),
+        page_tables.optional("n_changes", "Change scores", 0),
+        page_tables.optional("failed_changes", "Change scores failed", 0),
+        count("subjects_with_failure", "People with a failure"),
+    )
+    overlap = [
+        *(STRUCTURE, *METHODS, PEOPLE, count("both", "Both failed")),
+        *(count("only_a", "Only A failed"), count("only_b", "Only B failed")),
+        *(number("expected_both", "Both, expected by chance", 1), number("kappa", "Kappa")),
+    ]
+    caption = "A change score is one person's difference between two visits. It fails if either "
+    caption += "result does."
+    each, by_group = [STRUCTURE, METHOD, *counts], [STRUCTURE, METHOD, GROUP, *counts]
+    return [
+        stored_table(results, "failures", each, "Failures by structure", caption, main=True),
+        stored_table(results, "failures_by_group", by_group, "Failures by group"),
+        stored_table(results, "failure_overlap", overlap, "Do methods fail on the same people?"),
+    ]
 
 
 def _warnings(results: Results) -> list[Block]:
@@ -71,7 +112,7 @@ def _warnings(results: Results) -> list[Block]:
     said: list[Block] = []
     if shared := distinct(limits[limits["shared_template"]] if len(limits) else limits, "method"):
         words = (
-            f"The two measurements by {titles(shared)} share a template and are not "
+            f"The two measurements by {method_titles(shared)} share a template and are not "
             "independent, so those limits may be too narrow."
         )
         said.append(Text(words, "note warning", methods=shared))
@@ -79,8 +120,8 @@ def _warnings(results: Results) -> list[Block]:
         structures, methods = distinct(apart, "structure"), distinct(apart, "method")
         named = wording.listed(map(spelled, structures), 4)
         words = (
-            f"The model's limits are over 10% from the model-free ones for {titles(methods)} "
-            f"({named}). Trust the model-free limits."
+            "The model's limits are over 10% from the model-free ones for "
+            f"{method_titles(methods)} ({named}). Trust the model-free limits."
         )
         said.append(Text(words, "note warning", structures=structures, methods=methods))
     return said
@@ -112,7 +153,8 @@ def _limits(results: Results) -> Table | None:
     if "hippocampus" in distinct(limits, "structure") and published.applies(results):
         caption += f" {published.MULDER_LIMITS}"
     title = "Limits of agreement (Mulder's Table 3)"
-    return make_table(wide, columns, title, caption, source="change_agreement", main=True)
+    source = "change_limits change_agreement" if len(model) else "change_limits"
+    return make_table(wide, columns, title, caption, source=source, main=True)
 
 
 def _agreement_details(results: Results) -> list[Block]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from bids_scanrescan.reports import wording
-from bids_scanrescan.reports.group import page_tables, published
+from bids_scanrescan.reports.group import page_tables
 from bids_scanrescan.reports.group.blocks import Block
 from bids_scanrescan.reports.group.page_tables import (
     ICC,
@@ -26,6 +26,7 @@ from bids_scanrescan.reports.group.page_tables import (
     widened,
     within,
 )
+from bids_scanrescan.reports.group.papers import published
 from bids_scanrescan.reports.group.results import Results, distinct, rows
 from bids_scanrescan.reports.wording import ALL, Row, absent
 from bids_scanrescan.study.methods import split_stream

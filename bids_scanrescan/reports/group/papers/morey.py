@@ -1,52 +1,54 @@
-"""Reliability of volumes: Morey's figures of one method at a time, and the headline in detail."""
+"""Reliability of volumes: Morey's figures and tables."""
 
 import numpy as np
 
 from bids_scanrescan.reports.charts.axes import linear_axis
 from bids_scanrescan.reports.charts.marks import GREY, Style
-from bids_scanrescan.reports.group import page_tables, published
+from bids_scanrescan.reports.group import page_tables
 from bids_scanrescan.reports.group.blocks import Block, Section, Text, under
 from bids_scanrescan.reports.group.figures import close_ups
 from bids_scanrescan.reports.group.figures.common import file_name, floats
 from bids_scanrescan.reports.group.figures.forest_plots import Quantity, error_axis, rows_figure
 from bids_scanrescan.reports.group.figures.rescans import scan_against_rescan
+from bids_scanrescan.reports.group.figures.size_curves import sample_size_curves
 from bids_scanrescan.reports.group.page_tables import (
     GROUP,
     ICC,
     METHOD,
+    METHODS,
     NOTE,
+    P_VALUES,
     PEOPLE,
     SPAN,
     STRUCTURE,
     WCV,
     Column,
+    Table,
     estimate,
     make_table,
     number,
     stored_table,
     text,
+    widened,
+    within,
 )
+from bids_scanrescan.reports.group.papers import published
+from bids_scanrescan.reports.group.papers.morey_tables import morey_tables
 from bids_scanrescan.reports.group.results import Results, distinct, parts, where
-from bids_scanrescan.reports.group.sections.morey_tables import morey_tables
 from bids_scanrescan.reports.wording import ALL, SPAN_TITLES, capital, group_name, scan_name
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.tools import TOOLS
 
 PUBLISHED_MARKS = {"freesurfer": Style(GREY, "bar"), "first": Style(GREY, "cross")}
+INTRODUCTION = (
+    "Morey and colleagues asked how well FreeSurfer and FSL FIRST repeat a volume. They scanned 23 "
+    "people four times: twice an hour apart, and twice more a week later."
+)
 INTERVALS = {"within": "Runs of one visit", "between": "Different visits"}
 
 
-def summary_columns(results: Results) -> list[Column]:
-    return [
-        *(STRUCTURE, METHOD, GROUP, SPAN, PEOPLE, ICC, WCV),
-        estimate("sdc_pct", "Detectable measured change, %"),
-        estimate("sdc_mm3", results.measure.heading("The same")),
-        number("sdc_group_pct", "In the group's mean, %"),
-    ]
-
-
-def reliability(results: Results) -> Section:
+def morey(results: Results) -> Section:
     measure = results.measure
     overlap = " and overlap" * (measure is Kind.VOLUME)
     blocks = [
@@ -58,15 +60,18 @@ def reliability(results: Results) -> Section:
             *scan_against_rescan(results),
         ),
         *under(f"{capital(measure.noun)} difference{overlap}", "", *_by_interval(results)),
+        *under("The largest discrepancies", "Morey's Fig. 5.", *_discrepancies(results)),
         *under(
-            "The largest discrepancies",
-            "Worth a look. No scan is left out for disagreeing with its rescan, since that would "
-            "raise the very reliability being measured. Morey's Fig. 5.",
-            *_discrepancies(results),
+            "Sample size against effect size",
+            "Morey's Fig. 6, from the ICC of all scans. That ICC includes any true change between "
+            "your visits. To plan a trial, use the main report.",
+            *sample_size_curves(results),
+            _sample_sizes(results),
         ),
         *under("Tables", "", *morey_tables(results), *_details(results)),
     ]
-    return Section("reliability", "Reliability", f"Reliability of {measure.plural}", blocks)
+    title = f"Morey 2010: reliability of {measure.plural}"
+    return Section("reliability", "Morey 2010", title, blocks and [Text(INTRODUCTION), *blocks])
 
 
 def _forest(results: Results) -> list[Block]:
@@ -155,37 +160,23 @@ def _discrepancies(results: Results) -> list[Block | None]:
         *(number("difference_pct", "Difference, %", 1), text("qc", "QC")),
     ]
     title = "The largest difference for each structure and method"
-    odd = [
-        *(page_tables.person(results), STRUCTURE, METHOD),
-        Column("Scan", lambda row: scan_name(row["session_id"], row["run"])),
-        number("volume_mm3", results.measure.heading(capital(results.measure.noun))),
-        number("difference_pct", "From their others, %", 1),
-    ]
-    counted = f"Discordant {results.measure.plural}, which are still counted"
-    return [
-        *pictures,
-        stored_table(results, "discordant", odd, counted),
-        make_table(worst, columns, title, source="discrepancies"),
-    ]
+    return [*pictures, make_table(worst, columns, title, source="discrepancies")]
+
+
+def _sample_sizes(results: Results) -> Table | None:
+    frame = results.table("sample_size", failed="excluded")
+    if frame.empty:
+        return None
+    wide = results.ordered(widened(frame, ["structure", "hemisphere", "method"], "es"))
+    effects = distinct(frame, "es")
+    columns = [STRUCTURE, METHOD, within(effects[0], "ICC", number("rho", "", 3))]
+    columns += [within(effect, f"{float(effect):g}", estimate("n", "", 0)) for effect in effects]
+    title = "People needed at each effect size"
+    caption = "With 95% intervals, from that of the ICC."
+    return make_table(wide, columns, title, caption, source="sample_size")
 
 
 def _details(results: Results) -> list[Block | None]:
-    measure = results.measure
-    change = (
-        estimate("loa_pct", "LoA of change, %"),
-        estimate("loa_mm3", measure.heading("LoA of change")),
-    )
-    columns = [
-        *summary_columns(results),
-        *(change if results.headline["n_change"].any() else ()),
-        NOTE,
-    ]
-    summaries = {
-        "summary": "The answers for every time between scans",
-        "summary_both_sides": f"The answers for {measure.both_sides}",
-        "summary_with_failures": "The answers with failed segmentations included",
-        "summary_without_discordant": f"The answers without the discordant {measure.plural}",
-    }
     comparison = text("comparison", "Comparison")
     by_group = [STRUCTURE, METHOD, GROUP, comparison, SPAN, PEOPLE, ICC, WCV]
     influence = [
@@ -208,20 +199,17 @@ def _details(results: Results) -> list[Block | None]:
         *(STRUCTURE, METHOD, comparison, PEOPLE),
         *(number("dice_pct", "Dice, %"), number("dice_sd", "SD")),
     ]
-    shifts = [
-        *(STRUCTURE, METHOD, GROUP, text("acquisition", "Acquisition"), SPAN, PEOPLE),
-        estimate("shift_pct", "Mean shift, %"),
-        Column("Taken out of the error", lambda row: "yes" if row["taken_out"] else "no"),
+    iccs = [
+        *(STRUCTURE, *METHODS, comparison, PEOPLE),
+        *(number("icc_a", "ICC of A", 3), number("icc_b", "ICC of B", 3)),
+        *(estimate("z_difference", "Difference in z"), *P_VALUES),
     ]
     without_failures = (
         ("overlap", overlap, "Dice overlap for each comparison"),
         ("reliability_by_group", by_group, "Reliability in each group"),
+        ("icc_comparisons", iccs, "Differences in ICC"),
         ("influence", influence, "The person who moves each ICC most"),
         ("multivariate", multivariate, "All structures at once: I2C2 and discriminability"),
         ("volume_surface", surface, "Volume over surface area"),
     )
-    return [
-        *(stored_table(results, name, columns, title) for name, title in summaries.items()),
-        stored_table(results, "shifts", shifts, "The mean shift between visits"),
-        *(stored_table(results, *each, failed="excluded") for each in without_failures),
-    ]
+    return [stored_table(results, *each, failed="excluded") for each in without_failures]

@@ -1,0 +1,154 @@
+"""Whether two scanners, protocols or versions may be pooled."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from bids_scanrescan.reports import wording
+from bids_scanrescan.reports.charts.axes import linear_axis
+from bids_scanrescan.reports.group.answers.findings import (
+    Findings,
+    cautions,
+    having,
+    percent,
+    with_interval,
+)
+from bids_scanrescan.reports.group.blocks import Answer, Block, present
+from bids_scanrescan.reports.group.figures.common import file_name, floats
+from bids_scanrescan.reports.group.figures.forest_plots import Quantity, rows_figure
+from bids_scanrescan.reports.group.page_tables import (
+    METHOD,
+    METHODS,
+    PEOPLE,
+    SIDE,
+    Column,
+    count,
+    estimate,
+    optional,
+    optional_estimate,
+    text,
+)
+from bids_scanrescan.reports.wording import Row, absent, listed, number, unsigned, words
+from bids_scanrescan.study.methods import method_title
+from bids_scanrescan.study.results.reasons import Pooling, Reason
+
+_VERDICTS: dict[str, str] = {
+    Pooling.CORRECT: "Correct before you pool {}.",
+    Pooling.UNDECIDED: "These data cannot yet say whether you may pool {}.",
+    Pooling.POOL: "You may pool {}.",
+}
+_LABELS: dict[str, str] = {
+    Pooling.CORRECT: "correct first",
+    Pooling.UNDECIDED: "undecided",
+    Pooling.POOL: "yes",
+}
+_CAUTIONS = (Reason.UNDATED_SHIFT, Reason.CURVED, Reason.DISCORDANT)
+_POOLING = (
+    Column("Pool?", lambda row: _LABELS.get(words(row.get("pooling")), "")),
+    optional("lower_limit_pct", "Lower limit of agreement, %"),
+    optional("upper_limit_pct", "Upper limit, %"),
+    optional_estimate("error_ratio", "Ratio of errors"),
+    optional("n_to_settle", "People to settle it", 0),
+)
+SCANNER_COLUMNS = (
+    Column("Scanner", lambda row: words(row["scanner"]), names_row=True),
+    *(text("reference_scanner", "Against"), optional_estimate("shift_pct", "Shift, %")),
+    *(*_POOLING, count("n_linked", "People on both")),
+)
+AGREEMENT_COLUMNS = (estimate("bias_pct", "B minus A, %"), *_POOLING, PEOPLE)
+
+
+def linked_scanners(found: Findings, **values: str) -> list[Row]:
+    """The scanners that some people link to another."""
+    rows = having(found.rows(found.whole("scanner_effects"), **values), "pooling")
+    return [row for row in having(rows, "shift_pct") if row["n_linked"]]
+
+
+def compared_versions(found: Findings) -> list[Row]:
+    """Pooling is the question for two versions of one method, or where nobody was rescanned."""
+    rows = having(found.rows("method_agreement", failed="excluded"), "pooling")
+    if not having(found.headline, "wsd"):
+        return rows
+    return [x for x in rows if x["method_a"].partition("@")[0] == x["method_b"].partition("@")[0]]
+
+
+def _worst(rows: Sequence[Row], shift: str) -> Row:
+    order = list(_VERDICTS)
+    return min(rows, key=lambda row: (order.index(row["pooling"]), -abs(row[shift])))
+
+
+def pool_scanners(found: Findings, method: str) -> list[Answer]:
+    rows = linked_scanners(found, method=method)
+    if not rows:
+        unlinked = found.rows("scanner_effects", method=method)
+        if not cautions(unlinked, [Reason.NOT_LINKED]):
+            return []
+        why = "Nobody links them, so a shift cannot be told from a difference between their people."
+        return [
+            Answer(
+                "These data cannot say whether the scanners agree.", [why, "No value is corrected."]
+            )
+        ]
+    row = _worst(rows, "shift_pct")
+    new, old = row["scanner"], row["reference_scanner"]
+    alike = dict.fromkeys(each["scanner"] for each in rows if each["pooling"] == row["pooling"])
+    verdict = _VERDICTS[row["pooling"]].format(f"{listed(alike, 3)} with {old}")
+    reasons = [*_reasons(found, row, "shift_pct", new, old), *found.by(method)]
+    return [Answer(verdict, reasons, cautions([row], _CAUTIONS))]
+
+
+def pool_versions(found: Findings, _: str) -> list[Answer]:
+    rows = compared_versions(found)
+    if not rows:
+        return []
+    row = _worst(rows, "bias_pct")
+    new, old = method_title(row["method_b"]), method_title(row["method_a"])
+    verdict = _VERDICTS[row["pooling"]].format(f"{new} with {old}")
+    return [Answer(verdict, list(_reasons(found, row, "bias_pct", new, old)))]
+
+
+def _reasons(found: Findings, row: Row, shift: str, new: str, old: str) -> Iterator[str]:
+    size, way = unsigned(row, shift), "higher" if row[shift] > 0 else "lower"
+    said = f"For {found.subject(row)}, {new} reads {percent(size, shift)} {way} than {old}"
+    yield with_interval(said, size, shift) + "."
+    margin = f"your margin of {found.results.design['margin_pct']:g}%"
+    if row["pooling"] == Pooling.POOL:
+        yield f"The shift is within {margin}."
+    elif size[shift] > found.results.design["margin_pct"] and row["pooling"] == Pooling.CORRECT:
+        yield f"That is more than {margin}."
+    else:
+        yield f"The shift may be more than {margin}."
+    if not absent(row["n_to_settle"]):
+        yield f"About {wording.people(row['n_to_settle'])} measured both ways would settle it."
+    if not absent(low := row["error_ratio_low"]):
+        if low <= 1 <= row["error_ratio_high"]:
+            yield "Neither is clearly noisier."
+        else:
+            yield f"The error of {new} is {number(row['error_ratio'])} times that of {old}."
+
+
+def scanner_steps(found: Findings) -> list[Block]:
+    rows = linked_scanners(found)
+    if not rows:
+        return []
+    frame, margin = pd.DataFrame(rows), found.results.design["margin_pct"]
+    frame = frame[frame["hemisphere"] == rows[0]["hemisphere"]]
+    frame = frame.assign(row_name=frame["scanner"] + " less " + frame["reference_scanner"])
+    ends = floats(frame, "shift_pct_low", "shift_pct_high")
+    axis = linear_axis("Shift, %", ends, [-margin, margin])
+    figure = rows_figure(
+        found.results,
+        file_name("scanner-step", found.structure),
+        f"{wording.capital(wording.structure_name(rows[0]))}: the step between scanners",
+        "With 95% intervals. The dashed lines are your margin.",
+        [Quantity("", frame, "shift_pct", axis, 0, margins=(-margin, margin))],
+    )
+    sides = [SIDE] if len({row["hemisphere"] for row in rows}) > 1 else []
+    columns, source = [METHOD, *sides, *SCANNER_COLUMNS], found.whole("scanner_effects")
+    return present(*figure, found.table(rows, columns, "Agreement between scanners", source))
+
+
+def version_table(found: Findings) -> list[Block]:
+    columns = [SIDE, *METHODS, *AGREEMENT_COLUMNS]
+    title = "Agreement on the same scans"
+    return present(found.table(compared_versions(found), columns, title, "method_agreement"))

@@ -1,0 +1,198 @@
+"""How fast a structure changes, whether the groups differ, and whether a site drifts."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from bids_scanrescan.reports import wording
+from bids_scanrescan.reports.charts.axes import linear_axis
+from bids_scanrescan.reports.group.answers.findings import (
+    Findings,
+    cautions,
+    having,
+    percent,
+    with_interval,
+)
+from bids_scanrescan.reports.group.blocks import Answer, Block, present
+from bids_scanrescan.reports.group.figures.common import file_name, floats
+from bids_scanrescan.reports.group.figures.forest_plots import Quantity, rows_figure
+from bids_scanrescan.reports.group.page_tables import (
+    GROUP,
+    METHOD,
+    SIDE,
+    Column,
+    count,
+    estimate,
+    optional,
+    optional_estimate,
+    p_value,
+)
+from bids_scanrescan.reports.group.results import Results
+from bids_scanrescan.reports.wording import (
+    Row,
+    absent,
+    capital,
+    group_name,
+    listed,
+    unsigned,
+    words,
+)
+from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.reasons import Reason
+
+RATE, DIFFERENCE, DRIFT = "rate_pct_per_year", "difference_pct_per_year", "drift_pct_per_year"
+_MOST_SITES = 3
+_CAUTIONS = (
+    *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.HEAVY_DROPOUT, Reason.LEAVERS_DIFFER),
+    *(Reason.DISCORDANT, Reason.SINGULAR, Reason.FEW_FOLLOWED, Reason.SOME_UNDATED),
+    Reason.CONFOUNDED,
+)
+GROUPS = Column(
+    "Groups",
+    lambda row: " minus ".join(words(row[f"group_{x}"]) or "none" for x in "ab"),
+    names_row=True,
+)
+RATE_COLUMNS = (
+    *(GROUP, estimate(RATE, "Rate, % a year"), count("n_followed", "People followed")),
+    optional("dropout_pct", "Left early, %", 0),
+)
+DIFFERENCE_COLUMNS = (
+    *(GROUPS, estimate(DIFFERENCE, "Difference, % a year")),
+    *(optional_estimate("slowing_pct", "Slowing, %", 0), p_value("p_holm", "p, Holm")),
+)
+
+
+def covariates(results: Results) -> str:
+    return listed(filter(None, words(results.design.get("covariates")).split("; ")))
+
+
+def rates(found: Findings, method: str) -> list[Answer]:
+    own = found.rows(found.whole("slopes"), method=method)
+    measured = having(own, RATE)
+    if not measured:
+        if why := cautions(own, [Reason.CONFOUNDED]):
+            advice = "Scan some people on both scanners within a few weeks, to separate the two."
+            return [Answer("These data cannot give a rate of change.", [*why, advice])]
+        return []
+    pairs = having(found.rows(found.whole("slope_differences"), method=method), DIFFERENCE)
+    if pairs:
+        row = _main_pair(found.results, pairs)
+        verdict, reasons = _difference(found, row, len(pairs) > 1)
+        used = [each for each in own if each["group"] in (row["group_a"], row["group_b"])]
+    else:
+        row = max(measured, key=lambda each: each["n_followed"])
+        verdict, reasons, used = _rate(found, row), [], [row]
+    if names := covariates(found.results):
+        reasons.append(f"This allows for {names}.")
+    followed = wording.people(sum(each["n_followed"] for each in used))
+    reasons += [*found.by(method), f"It rests on the {followed} who were followed up."]
+    if any(each["dropout_pct"] > 0 for each in having(used, "dropout_pct")):
+        reasons.append("The model assumes that those who left early did so at random.")
+    return [Answer(verdict, reasons, cautions([row, *used], _CAUTIONS))]
+
+
+def _verb(found: Findings, rate: float) -> str:
+    falls, rises = ("shrank", "grew") if found.results.measure is Kind.VOLUME else ("fell", "rose")
+    return falls if rate < 0 else rises
+
+
+def _rate(found: Findings, row: Row) -> str:
+    subject, among = capital(found.subject(row)), found.among(row["group"])
+    if absent(row[f"{RATE}_low"]) or wording.excludes_zero(row, RATE):
+        size = unsigned(row, RATE)
+        said = f"{subject} {_verb(found, row[RATE])} by {percent(size, RATE)} a year{among}"
+        return with_interval(said, size, RATE) + "."
+    said = f"{subject} shows no clear change{among}: {percent(row, RATE)} a year"
+    return with_interval(said, row, RATE) + "."
+
+
+def _main_pair(results: Results, pairs: Sequence[Row]) -> Row:
+    """The largest difference from the untreated group, else from the controls, else of all."""
+    for name in ("untreated_group", "control_group"):
+        if against := [row for row in pairs if row["group_b"] == results.design[name]]:
+            pairs = against
+            break
+    return max(pairs, key=lambda row: abs(row[DIFFERENCE]))
+
+
+def _difference(found: Findings, row: Row, has_others: bool) -> tuple[str, list[str]]:
+    subject = found.subject(row)
+    a, b = group_name(row["group_a"]), group_name(row["group_b"])
+    rate_a, rate_b = (row[f"rate_{x}_pct_per_year"] for x in "ab")
+    size, reasons = unsigned(row, DIFFERENCE), []
+    if absent(row["p_holm"]) or row["p_holm"] >= 0.05:
+        verdict = f"The rate of change of {subject} does not clearly differ between {a} and {b}."
+        said = f"The first less the second is {percent(row, DIFFERENCE)} a year"
+        reasons.append(with_interval(said, row, DIFFERENCE) + ".")
+    else:
+        amount = f"{percent(size, DIFFERENCE)} a year"
+        if rate_a * rate_b > 0:
+            pace = "faster" if abs(rate_a) > abs(rate_b) else "more slowly"
+            said = f"{capital(subject)} {_verb(found, rate_b)} {amount} {pace}"
+        else:
+            way = "higher" if row[DIFFERENCE] > 0 else "lower"
+            said = f"The rate of change of {subject} was {amount} {way}"
+        verdict = with_interval(f"{said} in {a} than in {b}", size, DIFFERENCE) + "."
+    if not absent(row["slowing_pct"]):
+        size = unsigned(row, "slowing_pct")
+        amount = wording.number(size["slowing_pct"], 0)
+        limits = wording.interval(size, "slowing_pct", 0, named=True)
+        way = "slowing" if row["slowing_pct"] > 0 else "faster"
+        reasons.append(f"That is {amount}% {way} {limits}.")
+    if has_others:
+        reasons.append("The table compares the other groups.")
+    return verdict, reasons
+
+
+def rate_tables(found: Findings) -> list[Block]:
+    slopes, differences = found.whole("slopes"), found.whole("slope_differences")
+    rows = having(found.rows(slopes), RATE)
+    columns = (METHOD, SIDE) if len({row["hemisphere"] for row in rows}) > 1 else (METHOD,)
+    both = f" ({found.results.measure.both_sides})" if slopes != "slopes" else ""
+    return present(
+        found.table(rows, [*columns, *RATE_COLUMNS], f"Rates{both}, with 95% intervals", slopes),
+        found.table(
+            having(found.rows(differences), DIFFERENCE),
+            [*columns, *DIFFERENCE_COLUMNS],
+            "Differences between groups",
+            differences,
+        ),
+    )
+
+
+def _drifting(found: Findings, **values: str) -> tuple[str, list[Row]]:
+    """The table that names a drifting site, and those rows. One side may drift alone."""
+    for table in (found.whole("scanner_effects"), "scanner_effects"):
+        if rows := [row for row in having(found.rows(table, **values), DRIFT) if row["drifting"]]:
+            return table, rows
+    return "", []
+
+
+def drifting_sites(found: Findings, method: str) -> list[Answer]:
+    _, rows = _drifting(found, method=method)
+    by_site = {row["scanner"]: row for row in sorted(rows, key=lambda row: abs(row[DRIFT]))}
+    answers = []
+    for site, row in list(by_site.items())[::-1][:_MOST_SITES]:
+        size, way = unsigned(row, DRIFT), "lower" if row[DRIFT] < 0 else "higher"
+        said = (
+            f"At {site}, the rate of change of {found.subject(row)} is {percent(size, DRIFT)} a "
+            f"year {way} than at the other sites"
+        )
+        answers.append(Answer(f"{site} drifts.", [with_interval(said, size, DRIFT) + "."]))
+    return answers
+
+
+def drift_figure(found: Findings) -> list[Block]:
+    table, drifting = _drifting(found)
+    if not drifting:
+        return []
+    rows = having(found.rows(table, hemisphere=drifting[0]["hemisphere"]), DRIFT)
+    frame = pd.DataFrame(rows).assign(row_name=lambda each: each["scanner"])
+    axis = linear_axis("% a year", floats(frame, f"{DRIFT}_low", f"{DRIFT}_high"), [0])
+    return rows_figure(
+        found.results,
+        file_name("drift", found.structure),
+        f"{capital(wording.structure_name(rows[0]))}: each site's rate less the others'",
+        "With 95% intervals. Check the scanner and protocol of a site that drifts.",
+        [Quantity("", frame, DRIFT, axis, 0)],
+    )

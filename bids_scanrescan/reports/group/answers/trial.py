@@ -1,0 +1,121 @@
+"""How many people a trial needs: from the change that was followed here, or else from rescans."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from bids_scanrescan.reports import wording
+from bids_scanrescan.reports.charts.axes import count_axis, linear_axis
+from bids_scanrescan.reports.charts.figure import Figure
+from bids_scanrescan.reports.charts.marks import DASHED, DOTTED, Style
+from bids_scanrescan.reports.charts.panel import Panel
+from bids_scanrescan.reports.decisions.caveats import caveat_sentences
+from bids_scanrescan.reports.decisions.grant import grant_paragraph, trial_aim
+from bids_scanrescan.reports.group.answers.findings import Findings, grouped, having
+from bids_scanrescan.reports.group.blocks import Answer, Block, Heading, Quotation, present
+from bids_scanrescan.reports.group.figures.common import file_name, floats
+from bids_scanrescan.reports.group.page_tables import (
+    GROUP,
+    METHOD,
+    count,
+    estimate,
+    optional,
+)
+from bids_scanrescan.reports.wording import Row, absent, people
+from bids_scanrescan.study.spans import Span
+
+SPREAD = "true_change_sd_pct"
+
+
+def _source(found: Findings) -> str:
+    """One calculation is shown. It is the follow-up's, if that measured a clear change in most."""
+    trials = found.rows("trial_size")
+    if not found.rows("trial_scenarios"):
+        return "trial_size"
+    # Undated visits cannot be both the rescan and the follow-up.
+    if not having(trials, "n_enrol_high") or found.headline[0]["span"] == Span.UNKNOWN:
+        return "trial_scenarios"
+    followed = sum({row["group"]: row["n_measured"] for row in trials}.values())
+    is_most = 2 * followed >= max(row["n"] for row in found.headline)
+    return "trial_size" if is_most else "trial_scenarios"
+
+
+def quoted(found: Findings, method: str) -> Row | None:
+    """Of sizes for several assumed spreads, the middle one."""
+    rows = having(found.rows(_source(found), method=method, headline=True), "n_enrol")
+    return rows[len(rows) // 2] if rows else None
+
+
+def trial(found: Findings, method: str) -> list[Answer]:
+    row = quoted(found, method)
+    if row is None:
+        return []
+    size = f"{people(row['n_enrol'])} in each arm {wording.interval(row, 'n_enrol', 0, named=True)}"
+    verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {trial_aim(row)}."
+    reasons = found.by(method)
+    if not absent(row[SPREAD]):
+        reasons.insert(
+            0,
+            f"This assumes that true change varies between people with an SD of {row[SPREAD]:g}%. "
+            "Rescans cannot measure that SD.",
+        )
+    return [Answer(verdict, reasons, caveat_sentences(row))]
+
+
+def trial_in_words(found: Findings, method: str) -> list[Block]:
+    """The page has the warnings once, in the grant paragraph."""
+    answers: list[Block] = []
+    for answer in trial(found, method):
+        pointer = (
+            ["Read the cautions at the end of the grant paragraph."] if answer.warnings else []
+        )
+        answers.append(replace(answer, warnings=pointer))
+    return answers
+
+
+def grant(found: Findings, method: str) -> list[Block]:
+    row = quoted(found, method)
+    if row is None:
+        return []
+    paragraph = grant_paragraph(row, found.results.measure)
+    return [Heading("A paragraph for a grant"), Quotation([paragraph])]
+
+
+def trial_evidence(found: Findings) -> list[Block]:
+    source = _source(found)
+    rows = having(found.rows(source, headline=True), "n_enrol")
+    if not rows:
+        return []
+    if source == "trial_size":  # every group, for the design that is quoted
+        design = {name: rows[0][name] for name in ("hemisphere", "target", "scans_per_visit")}
+        rows = having(found.rows(source, **design), "n_enrol")
+    columns = [
+        *(METHOD, GROUP, optional(SPREAD, "Assumed SD of true change, %", 0)),
+        *(estimate("n_enrol", "People in each arm", 0), count("n_measured", "People in the pilot")),
+    ]
+    table = found.table(rows, columns, "Trial sizes, with 95% intervals", source)
+    return present(table, _lengths(found, source))
+
+
+def _lengths(found: Findings, source: str) -> Figure | None:
+    rows = having(found.rows("trial_lengths"), "n_enrol")
+    rows = [row for row in rows if absent(row[SPREAD]) == (source == "trial_size")]
+    if not rows:
+        return None
+    frame, results = pd.DataFrame(rows), found.results
+    x = linear_axis("Length of the trial, months", floats(frame, "length_months"), [0])
+    panel = Panel("", x, count_axis("People in each arm", floats(frame, "n_enrol")), 280, 190)
+    spreads = sorted({row[SPREAD] for row in having(rows, SPREAD)})
+    dashes = dict(zip(spreads, (DOTTED, "", DASHED), strict=False))
+    for method, own in grouped(rows, "method").items():
+        for spread, line in (grouped(own, SPREAD) if spreads else {"": own}).items():
+            style = replace(results.style(method), dashes=dashes.get(spread, ""))
+            months, sizes = ([row[name] for row in line] for name in ("length_months", "n_enrol"))
+            panel.line(months, sizes, style)
+            panel.points(months, sizes, style)
+    legend = results.legend(grouped(rows, "method"))
+    legend |= {f"SD {spread:g}% a year": Style(dashes=dash) for spread, dash in dashes.items()}
+    effect = "the same slowing" if source == "trial_size" else "a difference of 1% a year"
+    caption = f"To detect {effect}, with a scan every six months. The scale is logarithmic."
+    title = f"{wording.structure_title(found.structure)}: people against trial length"
+    return Figure(file_name("trial-length", found.structure), title, caption, [panel], legend)

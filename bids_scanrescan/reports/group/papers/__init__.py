@@ -1,0 +1,1 @@
+"""The tables and figures of Morey et al. (2010) and Mulder et al. (2014), for papers.html."""
