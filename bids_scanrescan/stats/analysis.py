@@ -9,48 +9,44 @@ import pandas as pd
 
 from bids_scanrescan.stats import points
 from bids_scanrescan.stats.answers import outcomes
-from bids_scanrescan.stats.answers.recommendations import recommendations
-from bids_scanrescan.stats.answers.true_change import in_true_change, trial_scenarios, usable_trials
+from bids_scanrescan.stats.answers.answers import answers
 from bids_scanrescan.stats.change.descriptives import baseline_volumes, change_tables, demographics
-from bids_scanrescan.stats.change.fits import Fits, fit_structures, model_tables
+from bids_scanrescan.stats.change.fits import fit_structures, model_tables
 from bids_scanrescan.stats.change.limits import limit_tables
 from bids_scanrescan.stats.change.scores import Changes, find_changes
+from bids_scanrescan.stats.change.spread import change_spread
 from bids_scanrescan.stats.methods import between_methods, failures
 from bids_scanrescan.stats.methods.error_ratios import error_comparisons
 from bids_scanrescan.stats.methods.shares import Shares
-from bids_scanrescan.stats.methods.verdicts import verdicts
-from bids_scanrescan.stats.notes import design, remarks
-from bids_scanrescan.stats.numerics.rows import Tables
-from bids_scanrescan.stats.planning import trials
-from bids_scanrescan.stats.planning.sample_size import sample_size
-from bids_scanrescan.stats.planning.slope_sizes import own_schedule, slope_trial_size
-from bids_scanrescan.stats.rates.tables import (
-    rate_notes,
-    rate_tables,
-    scanner_tables,
-    slopes_with_failures,
-)
+from bids_scanrescan.stats.notes import design, rate_notes, remarks
+from bids_scanrescan.stats.numerics.rows import Tables, with_reason
+from bids_scanrescan.stats.planning.sizes import trial_tables
+from bids_scanrescan.stats.rates.tables import modelled_tables
 from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.reliability import dice_tables, scan_comparisons
 from bids_scanrescan.stats.reliability.discordance import Discordant
 from bids_scanrescan.stats.reliability.multivariate import multivariate
 from bids_scanrescan.stats.reliability.reliability_tests import tests_of
-from bids_scanrescan.stats.reliability.scanners import scanner_bias
+from bids_scanrescan.stats.reliability.sample_size import sample_size
 from bids_scanrescan.stats.reliability.shifts import shifts
 from bids_scanrescan.stats.reliability.signed import OF_ANY_VALUES, with_signed
 from bids_scanrescan.stats.reliability.summary import summarise
-from bids_scanrescan.stats.requirements import not_run
-from bids_scanrescan.stats.sample.arranging import arrange_all, without_signed
+from bids_scanrescan.stats.sample.arranging import without_signed
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
 from bids_scanrescan.stats.sample.head_size import adjust_for_head_size
-from bids_scanrescan.stats.sample.scan_sets import ScanSets, by_scanner, find_spans, headline_first
+from bids_scanrescan.stats.sample.scan_sets import ScanSets, find_spans, headline_first, on_scanners
 from bids_scanrescan.stats.sample.suspect_rows import with_objections
 from bids_scanrescan.stats.sample.validation import check_further_tables
+from bids_scanrescan.stats.screening import screened
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
+from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.requirements import not_run
 
 logger = logging.getLogger(__name__)
 _DEFAULTS = AnalysisOptions()
 _MANY_METHODS = 8
+_FROM_EVERY_SCAN = ("summary", "slopes", "slopes_early", "slope_differences")
 
 
 @dataclass(frozen=True)
@@ -81,6 +77,7 @@ def analyse(
         overlaps: A row per structure for two segmentations: participant_id, structure, hemisphere,
             dice_pct, and method, session_id and run, each with _a and _b.
         participants: participant_id and any demographics. Its group fills gaps in `volumes`.
+            It, or `volumes`, may hold a column family and the columns of `options.covariates`.
         sensitivity: The table of `scanrescan sensitivity`.
 
     Returns:
@@ -95,86 +92,93 @@ def analyse(
     """
     check_further_tables(overlaps=overlaps, participants=participants, sensitivity=sensitivity)
     notes: list[str] = []
-    whole = arrange_all(volumes, options, participants, notes)
+    whole = screened(volumes, options, participants, notes)
     sample = whole if whole.origin.all() else without_signed(whole)
-    sample, adjusted = adjust_for_head_size(sample, notes)
-    changes, control = find_changes(sample), trials.control_group(sample)
-    everyone = find_spans(sample)
-    scanners = [by_scanner(sample, sets) for sets in everyone]
+    sample, tables = adjust_for_head_size(sample, notes)
+    changes, timeline = find_changes(sample), Timeline.of(sample)
+    if sample.measure is Kind.CHANGE:
+        return _of_changes(sample, timeline, participants, notes)
     # A change of scanner enters the summary only for a span in which nobody kept theirs.
-    spans = headline_first([own[0] for own in scanners if own])
+    same, different = on_scanners(sample, find_spans(sample))
+    kept = {(sets.span, sets.group) for sets in same}
+    spans = headline_first(same + [x for x in different if (x.span, x.group) not in kept])
     headline = [sets for sets in spans if sets.span == spans[0].span]
-    dice = dice_tables.Overlaps.of(sample, overlaps)
-    shares = Shares.of(sample, sensitivity)
-    timeline = Timeline.of(sample)
-    months = own_schedule(sample, timeline, changes)
-    tables = {"design": design(sample, headline, changes, control, months), **adjusted}
+    dice, discordant = dice_tables.Overlaps.of(sample, overlaps), Discordant.find(sample, headline)
     begin = _progress(sample)
     begin("the headline")
-    discordant = Discordant.find(sample, headline)
-    summaries = _summaries(sample, spans, changes)
+    tables["design"] = design(sample, headline, changes, timeline)
+    tables |= _summaries(sample, spans, changes)
     if rest := discordant.without():
-        summaries["summary_without_discordant"] = pd.concat(
-            [
-                summarise(x, headline, changes and changes.of(x))
-                for x in (rest, rest.both_sides())
-                if x
-            ],
-            ignore_index=True,
-        )
-    if any(sets.scanners == "different" for own in scanners for sets in own):
-        ordered = [
-            sets for first in spans for own in scanners if own[:1] == [first] for sets in own
-        ]
-        summaries["summary_by_scanner"] = summarise(sample, ordered, changes)
-    blind = outcomes.blind_methods(
-        summaries["summary"], summaries.get("summary_without_discordant")
-    )
-    tables |= _answers(summaries, shares, blind) | failures.failure_tables(sample, changes)
+        parts = (summarise(x, headline, changes and changes.of(x)) for x in _with_total(rest))
+        tables["summary_without_discordant"] = pd.concat(parts, ignore_index=True)
+    if different:
+        order = [(sets.span, sets.group) for sets in spans]
+        both = sorted(same + different, key=lambda sets: order.index((sets.span, sets.group)))
+        tables["summary_by_scanner"] = summarise(sample, both, changes)
+    begin("rates and scanners")
+    tables |= modelled_tables(sample, timeline)
+    if changes:
+        spreads = (change_spread(changes.of(each)) for each in _with_total(sample))
+        tables["change_spread"] = pd.concat(spreads, ignore_index=True)
+    for name, table in tables.items():
+        if name.removesuffix("_both_sides") in _FROM_EVERY_SCAN and rest:
+            tables[name] = with_reason(table, discordant.touches(table), Reason.DISCORDANT)
     begin("the ratios of errors")
-    compared = error_comparisons(sample, spans, changes, outcomes.comparable(sample, blind))
-    judged = verdicts(compared, shares, blind, tables)
+    blind = outcomes.blind_methods(tables["summary"], tables.get("summary_without_discordant"))
+    compared = error_comparisons(sample, headline, changes, outcomes.comparable(sample, blind))
+    tables["error_comparisons"] = compared
+    tables |= answers(tables, Shares.of(sample, sensitivity))
     begin("the agreement between methods")
-    tables |= {
-        "recommendations": recommendations(tables["summary"], judged),
-        "verdicts": judged,
-        "error_comparisons": compared,
-        "icc_comparisons": between_methods.icc_comparisons(sample),
-        "method_agreement": between_methods.method_agreement(sample, dice),
-    }
+    tables["icc_comparisons"] = between_methods.icc_comparisons(sample)
+    tables["method_agreement"] = between_methods.method_agreement(sample, dice, compared)
     begin("reliability and change")
     tables |= {
-        "shifts": shifts(sample, spans, everyone),
+        **failures.failure_tables(sample, changes),
+        "shifts": shifts(sample, spans),
         "discordant": discordant.table(),
-        "scanner_bias": scanner_bias(
-            sample, [x for own in scanners for x in own if x.scanners == "different"]
-        ),
         **_volumes(sample, dice),
         "multivariate": multivariate(sample, headline),
         "demographics": demographics(sample, participants),
         "baseline_volumes": baseline_volumes(sample, changes),
-        **(_change(changes, control, not months) if changes else {}),
+        **(_change(changes) if changes else {}),
         "scan_labels": points.scan_labels(sample),
         "missing": failures.missing(sample),
         "scan_pairs": points.scan_pairs(sample, spans),
         "discrepancies": points.discrepancies(sample, headline),
     }
-    begin("rates and scanners")
-    tables |= rate_tables(sample, timeline, control) | scanner_tables(sample, timeline)
-    if months:
-        slopes = slopes_with_failures(sample, timeline, tables)
-        tables["trial_size"] = slope_trial_size(sample, slopes, months, control)
-    tables["trial_size"] = usable_trials(tables.get("trial_size", pd.DataFrame()), blind)
     if len(sample.objections):
         tables["volumes"] = with_objections(volumes, sample.objections)
-    tables = {name: table for name, table in tables.items() if not table.empty}
-    tables["not_run"] = not_run(tables, sensitivity is not None, sample.measure)
+    tables = _finished(tables, sample.measure, sensitivity is not None)
     if whole.origin.all():
         tables = {name: tables[name] for name in OF_ANY_VALUES if name in tables}
     if whole.origin.any():
         tables = with_signed(tables, whole.of_measures(whole.origin > 0), spans)
     said = (*remarks(sample, changes, tables), *rate_notes(timeline, tables), *notes)
-    return Analysis(sample.measure.with_own_names(tables), said)
+    return Analysis(sample.measure.with_own_names(tables), tuple(map(str, said)))
+
+
+def _of_changes(
+    sample: Sample, timeline: Timeline, participants: pd.DataFrame | None, notes: list[str]
+) -> Analysis:
+    """Changes hold no level, and so give rates but no reliability."""
+    tables = {"design": design(sample, [], None, timeline)} | modelled_tables(sample, timeline)
+    tables |= trial_tables(tables) | failures.failure_tables(sample, None)
+    tables["demographics"] = demographics(sample, participants)
+    tables["scan_labels"] = points.scan_labels(sample)
+    said = (*rate_notes(timeline, tables), *notes)
+    return Analysis(_finished(tables, Kind.CHANGE, False), tuple(map(str, said)))
+
+
+def _finished(tables: Tables, kind: Kind, sensitivity: bool) -> Tables:
+    tables = {name: table for name, table in tables.items() if not table.empty}
+    tests = set(tables["reliability_tests"]["analysis"]) if "reliability_tests" in tables else ()
+    lacking = not_run([*tables, "sensitivity"] if sensitivity else tables, tests, kind)
+    columns = ["analysis", "tables", "needs"]
+    return tables | {"not_run": pd.DataFrame(lacking, columns=columns, dtype="str")}
+
+
+def _with_total(sample: Sample) -> list[Sample]:
+    return [each for each in (sample, sample.both_sides()) if each]
 
 
 def _progress(sample: Sample) -> Callable[[str], None]:
@@ -191,18 +195,6 @@ def _summaries(sample: Sample, spans: list[ScanSets], changes: Changes | None) -
     if spans and (total := sample.both_sides()):
         tables["summary_both_sides"] = summarise(total, spans, changes and changes.of(total))
     return tables
-
-
-def _answers(summaries: Tables, shares: Shares, blind: outcomes.Blind) -> Tables:
-    """The summaries in true change, the shares behind them, and the people that they call for."""
-    found = shares.table(pd.concat(summaries.values()))
-    tables = {name: in_true_change(table, found, blind) for name, table in summaries.items()}
-    sized = {
-        "included": pd.concat(tables[x] for x in ("summary", "summary_both_sides") if x in tables)
-    }
-    if "summary_without_discordant" in tables:
-        sized["excluded"] = tables["summary_without_discordant"]
-    return tables | {"shares": found, "trial_scenarios": trial_scenarios(sized)}
 
 
 def _volumes(sample: Sample, dice: dice_tables.Overlaps | None) -> Tables:
@@ -234,18 +226,11 @@ def _volumes(sample: Sample, dice: dice_tables.Overlaps | None) -> Tables:
     return tables | {"reliability_tests": stacked, "sample_size": sample_size(sample, iccs)}
 
 
-def _change(changes: Changes, control: str | None, with_trial: bool) -> Tables:
-    """Mulder's analyses, and the size of a trial with his two visits."""
-    total, fits = changes.sample.both_sides(), Fits()
-    spreads = [trials.change_spread(changes.of(each)) for each in (changes.sample, total) if each]
-    tables = change_tables(changes) | {
-        "change_scores": points.change_scores(changes),
-        "change_spread": pd.concat(spreads, ignore_index=True),
-    }
+def _change(changes: Changes) -> Tables:
+    """Mulder's analyses."""
+    tables = change_tables(changes) | {"change_scores": points.change_scores(changes)}
     if changes.repeated.any():
         fits = fit_structures(changes)
         tables |= model_tables(changes, fits) | limit_tables(changes, fits)
         tables["bland_altman"] = points.bland_altman(changes)
-    return tables | (
-        {"trial_size": trials.trial_size(changes, fits, control)} if with_trial else {}
-    )
+    return tables

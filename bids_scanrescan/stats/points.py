@@ -80,6 +80,7 @@ def discrepancies(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
         which, member = np.divmod(flat.argmax(axis=0), values.shape[1])
         members = np.stack([member, partners[which, member, method, measure]])
         person, (a, b) = sets.person[which], np.sort(sets.column[which, members], axis=0)
+        in_order = np.sort(members, axis=0)
         first, second = ((person, scan, method, measure) for scan in (a, b))
         rows.add(
             sample.method_axis,
@@ -94,7 +95,7 @@ def discrepancies(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
             run_b=runs[person, b],
             first_mm3=sample.volumes[first],
             second_mm3=sample.volumes[second],
-            difference_pct=percent_difference(sample.volumes[first], sample.volumes[second]),
+            difference_pct=percent_difference(*values[which, in_order, method, measure]),
             qc=_QC[1 * (sample.failed[first] | sample.failed[second])],
         )
     return rows.frame()

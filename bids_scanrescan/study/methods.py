@@ -13,10 +13,11 @@ _STREAM_TITLES = {"cross": "cross-sectional", "long": "longitudinal", "pair": "p
 class Ground(StrEnum):
     """Why a method is recommended for a structure, or why none is."""
 
+    SMALLEST_TRIAL = "smallest_trial"  # in a follow-up that measured real change
     LESS_ERROR = "less_error"  # per unit of true change, than every other whose share is known
     FINDS_MORE = "finds_more"  # of a true change, with no more error that could be shown
     NO_CLEAR_DIFFERENCE = "no_clear_difference"  # it has the least error, perhaps by chance
-    SHARES_UNKNOWN = "shares_unknown"
+    MOST_REPEATABLE = "most_repeatable"  # but how much of a true change it finds is not known
     NO_ERROR = "no_error"  # was measured
     ONE_METHOD = "one_method"  # can tell people apart
     NO_METHOD = "no_method"  # can

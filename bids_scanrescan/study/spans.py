@@ -16,7 +16,9 @@ class Span(StrEnum):
     @classmethod
     def between_visits(cls, days: float, retest_days: float) -> "Span":
         """`days` are calendar days, or NaN if they are not known."""
-        return cls.UNKNOWN if math.isnan(days) else cls.LONG if days > retest_days else cls.SHORT
+        if math.isnan(days):
+            return cls.UNKNOWN
+        return cls.LONG if days > retest_days else cls.SHORT if days else cls.SAME_VISIT
 
 
 # Visits further apart than this may differ by true change, or by a change of protocol.

@@ -12,7 +12,6 @@ from bids_scanrescan.study.structures import BY_NAME, MISSING
 
 # A method cannot tell people apart if its ICC of consistency is poor, and may be nearly nil.
 _POOR_ICC, _NEARLY_NIL = 0.5, 0.1
-BLIND = "cannot tell people apart"
 Blind = set[tuple[str, str]]  # methods, each with a structure
 
 
@@ -64,7 +63,12 @@ def comparable(sample: Sample, blind: Blind) -> Array:
     """Method by structure: whether it may count towards a verdict over all structures."""
     return np.array(
         [
-            [(str(method), name) not in blind and not is_head_size(name) for name in sample.sides]
+            [
+                (str(method), name) not in blind
+                and not is_head_size(name)
+                and name not in sample.options.sums
+                for name in sample.sides
+            ]
             for method in sample.methods
         ]
     )

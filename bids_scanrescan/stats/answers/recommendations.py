@@ -7,58 +7,100 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.answers.outcomes import are_head_size
+from bids_scanrescan.stats.numerics.rows import Tables, whole_numbers
+from bids_scanrescan.stats.sample.cube import ALL
 from bids_scanrescan.study.methods import Ground
+from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
 
 # Where errors cannot be told apart, a method that finds this many points more of a true change is
 # preferred, unless its error seems to be this many times the least.
 _MORE_FOUND, _MUCH_MORE_ERROR = 10, 1.5
+_COLUMNS = [
+    "structure",
+    "group",
+    "recommended",
+    "ground",
+    "shares_known",
+    "trial_group",
+    "n_per_arm",
+]
 Row = dict[Any, Any]
 
 
-def recommendations(summary: pd.DataFrame, verdicts: pd.DataFrame) -> pd.DataFrame:
+def recommendations(tables: Tables) -> pd.DataFrame:
     """A row for each structure, and for each group where undated visits keep groups apart."""
-    headline = summary[summary["headline"] & ~are_head_size(summary)]
-    keys = ["structure", "group"]
-    headline = headline.assign(error=headline["sdc_true_pct"] ** 2)
-    figures = ["error", "share_found_pct", "tells_people_apart"]
-    methods = headline[headline["n"] > 0].groupby([*keys, "method"])[figures].mean()
-    by_case: dict[tuple[str, str], dict[str, Row]] = {}
+    rows = _by_trial(tables.get("trial_size", pd.DataFrame()))
+    summary, verdicts = tables["summary"], tables.get("verdicts", pd.DataFrame()).to_dict("records")
+    headline = summary[summary["headline"] & (summary["n"] > 0) & ~are_head_size(summary)]
+    headline = headline[~headline["structure"].isin([row["structure"] for row in rows])]
+    errors = {
+        name: headline[f"{x}_pct"] ** 2 for name, x in (("error", "sdc"), ("true", "sdc_true"))
+    }
+    figures = [*errors, "share_found_pct", "tells_people_apart"]
+    methods = headline.assign(**errors).groupby(["structure", "group", "method"])[figures].mean()
+    cases: dict[tuple[str, str], dict[str, Row]] = {}
     for row in methods.reset_index().to_dict("records"):
-        by_case.setdefault((row["structure"], row["group"]), {})[row["method"]] = row
-    wins: dict[str, list[Row]] = {}
-    for row in verdicts[verdicts["better"] != MISSING].to_dict("records") if len(verdicts) else ():
-        wins.setdefault(row["structure"], []).append(row)
-    rows = [
-        (structure, group, *_choose(own, _beaten(wins.get(structure, []), group)))
-        for (structure, group), own in by_case.items()
-    ]
-    return pd.DataFrame(rows, columns=[*keys, "recommended", "ground"], dtype="str")
-
-
-def _beaten(wins: list[Row], group: str) -> set[str]:
-    """A win that failed segmentations would turn round beats nobody."""
-    losers = (
-        ({row["method_a"], row["method_b"]} - {row["better"]}, row["better_with_failures"])
-        for row in wins
-        if row["group"] in (group, "all")
+        cases.setdefault((row["structure"], row["group"]), {})[row["method"]] = row
+    for (structure, group), own in cases.items():
+        about = [x for x in verdicts if x["structure"] == structure and x["group"] in (group, ALL)]
+        rows.append({"structure": structure, "group": group} | _by_error(own, about))
+    table = pd.DataFrame(rows, columns=_COLUMNS).fillna({"trial_group": MISSING})
+    return whole_numbers(
+        table.astype({"ground": "str", "trial_group": "str", "shares_known": bool})
     )
-    return {name for (name,), with_failures in losers if name != with_failures}
 
 
-def _choose(methods: Mapping[str, Row], beaten: set[str]) -> tuple[str, str]:
+def _by_trial(sizes: pd.DataFrame) -> list[Row]:
+    """Where a follow-up measured real change, the method that needs the fewest people."""
+    if sizes.empty:
+        return []
+    sizes, rows = sizes[sizes["headline"] & (sizes["span"] == Span.LONG)], []
+    for structure, own in sizes.dropna(subset="n_enrol").groupby("structure"):
+        best = own.sort_values(["n_enrol", "method"]).iloc[0]
+        rivals = own[(own["group"] == best["group"]) & (own["target"] == best["target"])]
+        if len(rivals) > 1 and pd.notna(best["n_enrol_high"]):
+            rows.append(
+                {"structure": structure, "group": ALL, "recommended": best["method"]}
+                | {"ground": Ground.SMALLEST_TRIAL, "shares_known": False}
+                | {"trial_group": best["group"], "n_per_arm": best["n_enrol"]}
+            )
+    return rows
+
+
+def _by_error(methods: Mapping[str, Row], verdicts: list[Row]) -> Row:
     able = {name: row for name, row in methods.items() if row["tells_people_apart"]}
+    known = not any(np.isnan(row["share_found_pct"]) for row in able.values())
     if len(able) < 2:
-        return MISSING, Ground.ONE_METHOD if able else Ground.NO_METHOD
-    known = [name for name, row in able.items() if not np.isnan(row["share_found_pct"])]
-    if len(known) < 2:
-        return MISSING, Ground.SHARES_UNKNOWN
-    errors = {name: able[name]["error"] ** 0.5 for name in known if able[name]["error"] > 0}
+        name, ground = MISSING, Ground.ONE_METHOD if able else Ground.NO_METHOD
+    else:
+        name, ground = _choose(
+            able, known, _beaten(verdicts, "better" if known else "more_repeatable")
+        )
+    return {"recommended": name, "ground": ground, "shares_known": known and bool(able)}
+
+
+def _beaten(verdicts: list[Row], claim: str) -> set[str]:
+    """A win that failed segmentations would turn round beats nobody."""
+    beaten = set()
+    for row in (row for row in verdicts if row[claim] != MISSING):
+        (loser,) = {row["method_a"], row["method_b"]} - {row[claim]}
+        if loser != row[f"{claim}_with_failures"]:
+            beaten.add(loser)
+    return beaten
+
+
+def _choose(able: Mapping[str, Row], known: bool, beaten: set[str]) -> tuple[str, Ground]:
+    """On the headline's error: per unit of true change, if every method's share is `known`."""
+    basis = "true" if known else "error"
+    errors = {name: row[basis] ** 0.5 for name, row in able.items() if row[basis] > 0}
     if not errors:
         return MISSING, Ground.NO_ERROR
     left = sorted([x for x in errors if x not in beaten] or errors, key=errors.__getitem__)
     if len(left) == 1:
-        return left[0], Ground.LESS_ERROR
+        return left[0], Ground.LESS_ERROR if known else Ground.MOST_REPEATABLE
+    if not known:
+        return left[0], Ground.NO_CLEAR_DIFFERENCE
     missed = {name: abs(100 - able[name]["share_found_pct"]) for name in left}
     close = [name for name in left if errors[name] <= _MUCH_MORE_ERROR * errors[left[0]]]
     best = next(x for x in close if missed[x] < min(map(missed.__getitem__, close)) + _MORE_FOUND)

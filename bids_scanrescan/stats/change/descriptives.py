@@ -77,7 +77,7 @@ def demographics(sample: Sample, participants: pd.DataFrame | None) -> pd.DataFr
         known = participants.set_index(np.asarray(labels(participants["participant_id"])))
         known = known[~known.index.duplicated()].reindex(group.index)
         for name, column in known.drop(
-            columns=["participant_id", "group"], errors="ignore"
+            columns=["participant_id", "group", "family"], errors="ignore"
         ).items():
             texts = pd.Series(np.asarray(labels(column)), group.index, name="level")
             texts = texts[texts != MISSING]

@@ -10,7 +10,6 @@ from bids_scanrescan.stats.change.covariances import MODELS
 from bids_scanrescan.stats.change.model import ChangeModel, Estimates
 from bids_scanrescan.stats.change.scores import (
     OUTCOMES,
-    SHARED_TEMPLATE,
     Changes,
     squared_differences,
 )
@@ -18,6 +17,7 @@ from bids_scanrescan.stats.numerics.arrays import Array, mean, only
 from bids_scanrescan.stats.numerics.inference import REPEATABILITY, TAILS, with_adjusted_p
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables, reasons
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
+from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.structures import MISSING
 
 _PERSON_TERMS = ("var_p", "var_ph", "var_pm", "var_phm")
@@ -134,7 +134,7 @@ def _flags(sample: Sample, fit: StructureFit, name: str, rows: Array) -> Columns
         "reason": reasons(
             (left_out, _NO_ERROR),
             (~left_out & bool(fit.failure(name)), fit.failure(name)),
-            (shared, SHARED_TEMPLATE),
+            (shared, Reason.SHARED_TEMPLATE),
         ),
     }
 

@@ -7,7 +7,6 @@ import numpy as np
 from bids_scanrescan.stats.change.fits import Fits
 from bids_scanrescan.stats.change.scores import (
     OUTCOMES,
-    SHARED_TEMPLATE,
     Changes,
     first_two,
     squared_differences,
@@ -23,7 +22,7 @@ from bids_scanrescan.stats.numerics.arrays import (
     variance,
     zeroed,
 )
-from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, TOO_FEW, quantile_limits
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, quantile_limits
 from bids_scanrescan.stats.numerics.inference import (
     LIMIT_Z,
     MAD_TO_SD,
@@ -34,6 +33,7 @@ from bids_scanrescan.stats.numerics.inference import (
 )
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables, reasons, with_limits
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
+from bids_scanrescan.study.results.reasons import Reason
 
 _DISAGREEMENT = 0.1
 # Fewer differences hardly reach past a 2.5th percentile, let alone past its interval.
@@ -100,14 +100,14 @@ def _pooled(sample: Sample, scores: Array, differences: Array, model_loa: Array)
         "model_disagrees": disagrees,
         "shared_template": shared,
         "reason": reasons(
-            (n < MIN_PEOPLE, TOO_FEW),
+            (n < MIN_PEOPLE, Reason.TOO_FEW),
             (
                 n_pairs < _MIN_FOR_ITS_INTERVAL,
                 f"percentiles need {_MIN_FOR_PERCENTILE} differences, and their intervals "
                 f"{_MIN_FOR_ITS_INTERVAL}",
             ),
             (disagrees, "the model's limit is over 10% from this one, which assumes less"),
-            (shared, SHARED_TEMPLATE),
+            (shared, Reason.SHARED_TEMPLATE),
         ),
     }
 

@@ -13,7 +13,6 @@ from bids_scanrescan.stats.sample.scan_sets import span_between
 from bids_scanrescan.study.errors import UserError
 
 OUTCOMES = ("ul", "pct")
-SHARED_TEMPLATE = "change scores from a shared template are not independent"
 
 
 def squared_differences(scores: Array) -> Array:

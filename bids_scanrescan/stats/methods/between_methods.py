@@ -9,6 +9,7 @@ import pandas as pd
 from bids_scanrescan.stats.numerics.arrays import (
     Array,
     count,
+    finite,
     first_present,
     mean,
     only,
@@ -17,17 +18,23 @@ from bids_scanrescan.stats.numerics.arrays import (
     variance,
     zeroed,
 )
-from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, TOO_FEW, normal_estimate
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, normal_estimate
 from bids_scanrescan.stats.numerics.inference import LIMIT_Z, mean_estimate, with_adjusted_p
-from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, with_limits
+from bids_scanrescan.stats.numerics.pooling import pooling
+from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.reliability import icc
 from bids_scanrescan.stats.reliability.dice_tables import Overlaps
 from bids_scanrescan.stats.reliability.scan_comparisons import Comparison, comparisons_of
 from bids_scanrescan.stats.sample.cube import ALL, FAILED, Sample
+from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
 
 
-def method_agreement(sample: Sample, overlaps: Overlaps | None) -> pd.DataFrame:
+def method_agreement(
+    sample: Sample, overlaps: Overlaps | None, compared: pd.DataFrame
+) -> pd.DataFrame:
+    """`compared` is the table of error comparisons."""
     rows = Rows()
     for failed, (a, b, names) in product(FAILED, sample.method_pairs()):
         both = sample.values(failed)[:, :, [a, b]]
@@ -36,18 +43,39 @@ def method_agreement(sample: Sample, overlaps: Overlaps | None) -> pd.DataFrame:
         first = np.take_along_axis(both, first_present(difference, 1)[:, :, None], axis=1)[:, 0]
         iccs = icc.icc_columns(icc.mean_squares(icc.complete_cases(first)))
         dice = only(common, overlaps.between_methods(a, b) if overlaps else np.nan)
+        percent = percent_difference(both[:, :, 0], both[:, :, 1])
+        means = mean(percent, axis=1)
+        n = count(means)
         rows.add(
             {"failed": failed} | names,
             sample.measure_axis,
             keep=common.any(axis=(0, 1)),
-            n=common.any(axis=1).sum(axis=0),
+            n=n,
             n_scans=common.sum(axis=(0, 1)),
             dice_pct=mean(mean(dice, axis=1)),
             **_limits(difference, "mm3"),
-            **_limits(percent_difference(both[:, :, 0], both[:, :, 1]), "pct"),
+            **_limits(percent, "pct"),
+            **pooling(
+                mean(means), np.sqrt(variance(means) / n), n - 1, n, sample.options.margin_pct
+            ),
             **{name: x for name, x in iccs.items() if name.startswith(("icc_a1", "icc_c1"))},
         )
-    return rows.frame()
+    table = whole_numbers(rows.frame())
+    return table.assign(**_error_ratios(table, compared)) if len(table) else table
+
+
+def _error_ratios(agreement: pd.DataFrame, compared: pd.DataFrame) -> Columns:
+    """Of method_b over method_a, with the sides together, and in the largest of any groups."""
+    keys, ends = (
+        ["failed", "method_a", "method_b", "structure"],
+        ["ratio", "ratio_high", "ratio_low"],
+    )
+    ratios = np.full((3, len(agreement)), np.nan)
+    if len(compared):
+        own = compared[(compared["basis"] == "wcv") & (compared["span"] != Span.LONG)]
+        own = own.sort_values("n").drop_duplicates(keys, keep="last")
+        ratios = finite(1 / agreement[keys].merge(own, how="left")[ends].to_numpy(float).T)
+    return with_limits("error_ratio", ratios[0], ratios[1:])
 
 
 def _limits(differences: Array, unit: str) -> Columns:
@@ -101,6 +129,6 @@ def icc_comparisons(sample: Sample) -> pd.DataFrame:
                     icc_b=icc_b,
                     **with_limits("z_difference", found.value, found.limits),
                     p=found.p,
-                    reason=reasons((n < MIN_PEOPLE, TOO_FEW)),
+                    reason=reasons((n < MIN_PEOPLE, Reason.TOO_FEW)),
                 )
     return with_adjusted_p(rows.frame(), ["failed"])

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.stats.change.scores import SHARED_TEMPLATE, Changes, squared_differences
+from bids_scanrescan.stats.change.scores import Changes, squared_differences
 from bids_scanrescan.stats.numerics.arrays import Array, finite, only, zeroed
-from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, TOO_FEW, normal_estimate
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, normal_estimate
 from bids_scanrescan.stats.numerics.heavy_tails import stated_limits
 from bids_scanrescan.stats.numerics.inference import (
     LIMIT_Z,
@@ -17,26 +17,22 @@ from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, with_lim
 from bids_scanrescan.stats.reliability.within import Within, sets_for
 from bids_scanrescan.stats.sample.cube import ALL, FAILED, Sample
 from bids_scanrescan.stats.sample.scan_sets import ScanSets
+from bids_scanrescan.study.results.reasons import SEPARATOR, Reason
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
 
-SEPARATOR = "; "
 _FAMILY = ["failed", "basis", "span", "group"]
 
 
 def error_comparisons(
-    sample: Sample, spans: list[ScanSets], changes: Changes | None, pooled: Array
+    sample: Sample, headline: list[ScanSets], changes: Changes | None, pooled: Array
 ) -> pd.DataFrame:
-    """CVs come from the headline's span or, if that has too few people, from the next of error.
-
-    `pooled` is of methods by structures: whether each may count towards the ratio over all.
-    """
-    enough = [x for x in spans if x.span != Span.LONG and len(np.unique(x.person)) >= MIN_PEOPLE]
-    rows, chosen = Rows(), [sets for sets in spans if sets.span == (enough or spans)[0].span]
+    """`pooled` is of methods by structures: whether each may count towards the ratio over all."""
+    rows = Rows()
     for failed in FAILED:
         if changes:
             _limits_of_agreement(rows, changes, failed, pooled)
-        for sets in chosen:
+        for sets in headline:
             _coefficients_of_variation(rows, sample, sets, failed, pooled)
     table = rows.frame()
     return table if table.empty else with_all_p(table)
@@ -105,10 +101,10 @@ def _add(
             p=only(~unclear, log_ratio.p),
             shared_template=shared,
             reason=reasons(
-                (n < MIN_PEOPLE, TOO_FEW),
-                (constant, "a method gives identical values on every rescan"),
-                (unclear & (n >= MIN_PEOPLE), "the ratio is the same in nearly every person"),
-                (shared, SHARED_TEMPLATE),
+                (n < MIN_PEOPLE, Reason.TOO_FEW),
+                (constant, Reason.IDENTICAL),
+                (unclear & (n >= MIN_PEOPLE), Reason.SAME_RATIO),
+                (shared, Reason.SHARED_TEMPLATE),
             ),
         )
 

@@ -9,6 +9,7 @@ from bids_scanrescan.stats.numerics.arrays import Array, finite
 from bids_scanrescan.stats.numerics.inference import ALPHA
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables, with_limits
 from bids_scanrescan.stats.sample.cube import ALL, Sample
+from bids_scanrescan.study.structures import MISSING
 
 
 def clustered_rate(events: Array, trials: Array) -> tuple[Array, Array]:
@@ -87,24 +88,32 @@ def _overlap(sample: Sample, structures: list[str], tried: Array, failed: Array)
 
 
 def missing(sample: Sample) -> pd.DataFrame:
-    """Each scan for which a method lacks some of the volumes that it gives for other scans."""
-    scans = sample.scans.sort_values(["participant_id", "column"])
-    at = (scans["person"].to_numpy(), scans["column"].to_numpy())
+    """Each scan that a method lacks, and each value that it lacks of a scan that it has."""
+    (at, labels), rows = sample.listed_scans(), Rows()
+    labels["scan"] = sample.scan_names[at[1]]
     has: Array = ~np.isnan(sample.volumes)
-    lacking = (sample.offered & ~has[at]).sum(axis=2)
+    lacking, absent = sample.offered & ~has[at], ~has[at].any(axis=2)
     causes = {
         "invalid": sample.invalid[at].any(axis=2),
         "person absent": has.sum(axis=(1, 3))[at[0]] == 0,
-        "scan absent": ~has[at].any(axis=2),
     }
-    rows = Rows()
+    offered = sample.offered.sum(axis=1)
     rows.add(
-        {name: scans[name].to_numpy() for name in ("participant_id", "session_id")}
-        | {"run": scans["run_as_written"].to_numpy(), "scan": sample.scan_names[at[1]]},
+        labels,
         sample.method_axis,
-        keep=lacking > 0,
-        n_missing=lacking,
-        n_structures=sample.offered.sum(axis=1),
-        reason=np.select(list(causes.values()), list(causes), f"no {sample.measure.noun}"),
+        dict.fromkeys(sample.measure_axis, MISSING),
+        keep=absent,
+        n_missing=offered,
+        n_structures=offered,
+        reason=np.select(list(causes.values()), list(causes), "scan absent"),
     )
-    return rows.frame()
+    rows.add(
+        labels,
+        sample.method_axis,
+        sample.measure_axis,
+        keep=lacking & ~absent[..., None],
+        n_missing=1,
+        n_structures=offered[:, None],
+        reason=np.where(sample.invalid[at], "invalid", f"no {sample.measure.noun}"),
+    )
+    return rows.frame().sort_values("participant_id", kind="stable", ignore_index=True)

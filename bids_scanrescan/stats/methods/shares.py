@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from bids_scanrescan.stats.numerics.rows import whole_numbers, with_limits
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.options.sensitivity_design import DEFAULT_LOSS_PCT
+from bids_scanrescan.study.results.estimates import Share
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.tools import STORED_VERSIONS
 
@@ -33,20 +34,11 @@ class Source(StrEnum):
     SHIPPED = "shipped"
 
 
-class Share(NamedTuple):
-    """1 is all of the change. With one person there is no `error`."""
-
-    value: float
-    error: float
-    people: int
-    kinds: str
-    loss_pct: float
-    source: str
-
-    @property
-    def limits(self) -> Array:
-        half = special.stdtrit(self.people - 1, TAILS[1]) * self.error
-        return np.array([self.value - half, self.value + half])
+def with_its_limits(share: Share | None) -> Array:
+    if share is None:
+        return np.full(3, np.nan)
+    half = special.stdtrit(share.people - 1, TAILS[1]) * share.error
+    return np.array([share.value, share.value - half, share.value + half])
 
 
 _UNKNOWN = Share(np.nan, np.nan, 0, MISSING, np.nan, MISSING)
@@ -125,8 +117,9 @@ class Shares:
         rows: list[Row] = keys.to_dict("records")
         for row in rows:
             share = self.found(*row.values()) or _UNKNOWN
+            value, *limits = 100 * with_its_limits(share)
             row |= {"tool_version": self._versions[row["method"]], "n": share.people}
-            row.update(with_limits("share_found_pct", 100 * share.value, 100 * share.limits))
+            row.update(with_limits("share_found_pct", value, limits))
             row |= {"kind": share.kinds, "loss_pct": share.loss_pct}
             row |= {"share_source": str(share.source)}
         return whole_numbers(pd.DataFrame(rows))

@@ -1,9 +1,13 @@
-"""Resampling whole people. A resample is a row of counts, so that its sums are one product."""
+"""Resampling whole families, which are mostly single people.
+
+A resample is a row of counts, so that its sums are one product.
+"""
 
 import zlib
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from bids_scanrescan.stats.numerics.arrays import Array, count, finite, only, quantiles, variance
@@ -12,19 +16,19 @@ from bids_scanrescan.study.errors import UserError
 
 # With fewer people the intervals cover too seldom: see benchmarks/stats_coverage.py.
 MIN_PEOPLE = 6
-TOO_FEW = f"a bootstrap interval needs {MIN_PEOPLE} people"
 _MIN_STRATUM = 10
 _MAX_COUNTS = 50_000_000
 
 
 class Bootstrap:
-    def __init__(self, groups: Array, resamples: int | None, seed: int) -> None:
+    def __init__(self, groups: Array, families: Array, resamples: int | None, seed: int) -> None:
         self.resamples = resamples or (2000 if len(groups) <= 2000 else 500)
         self.seed = seed
         if resamples and resamples * len(groups) > _MAX_COUNTS:
             cause = f"{resamples} resamples of {len(groups)} people would not fit in memory"
             raise UserError("--resamples", cause, f"Give at most {_MAX_COUNTS // len(groups)}.")
         self._groups = np.unique(groups, return_inverse=True)[1]
+        self._families = families
         self._cached = lru_cache(maxsize=3)(self._draw)
 
     def generator(self, people: Array) -> np.random.Generator:
@@ -37,18 +41,20 @@ class Bootstrap:
 
     def _draw(self, key: bytes) -> Array:
         people = np.frombuffer(key, np.int64)
-        _, strata, sizes = np.unique(self._groups[people], return_inverse=True, return_counts=True)
+        family = pd.factorize(self._families[people])[0]
+        firsts = people[np.unique(family, return_index=True)[1]]
+        _, strata, sizes = np.unique(self._groups[firsts], return_inverse=True, return_counts=True)
         # Resampling within small groups would hide much of the variation.
         if (sizes < _MIN_STRATUM).any():
             strata = np.zeros_like(strata)
-        generator, counts = self.generator(people), np.empty((self.resamples, len(people)))
+        generator, counts = self.generator(people), np.empty((self.resamples, len(firsts)))
         for stratum in np.unique(strata):
             members = strata == stratum
             n = members.sum()
             drawn = generator.integers(n, size=(self.resamples, n))
             drawn += n * np.arange(self.resamples)[:, None]
             counts[:, members] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(-1, n)
-        return counts
+        return counts if len(firsts) == len(people) else counts[:, family]
 
     def sums(self, present: Array, *values: Array) -> list[Array]:
         """Resampled sums over the people with anything `present`. The first row is the sample's."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, Mask
+from bids_scanrescan.study.results.reasons import SEPARATOR, reasons_in
 from bids_scanrescan.study.structures import MISSING
 
 Columns = dict[str, Any]
@@ -60,14 +61,20 @@ def with_limits(name: str, value: Array | float, limits: Array | Sequence[Any]) 
 
 
 def reasons(*cases: tuple[Mask, str]) -> Array:
-    """For each cell, the texts of the cases that hold there, or n/a."""
+    """For each cell, the codes of the cases that hold there, or n/a."""
     code = np.asarray(sum(np.asarray(holds) * 2**bit for bit, (holds, _) in enumerate(cases)))
     distinct, which = np.unique(code, return_inverse=True)
     texts = [
-        "; ".join(text for bit, (_, text) in enumerate(cases) if each >> bit & 1) or MISSING
+        SEPARATOR.join(text for bit, (_, text) in enumerate(cases) if each >> bit & 1) or MISSING
         for each in distinct
     ]
     return np.array(texts, dtype=object)[which.ravel()].reshape(code.shape)
+
+
+def with_reason(table: pd.DataFrame, holds: Array, reason: str) -> pd.DataFrame:
+    holds = holds & np.array([reason not in reasons_in(x) for x in table["reason"]], bool)
+    added = (table["reason"] + SEPARATOR + reason).str.removeprefix(MISSING + SEPARATOR)
+    return table.assign(reason=table["reason"].mask(holds, added))
 
 
 def whole_numbers(table: pd.DataFrame) -> pd.DataFrame:

@@ -7,20 +7,26 @@ matrix products, for all the points from which Newton's method takes its derivat
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bids_scanrescan.stats.change.reml import FitError
-from bids_scanrescan.stats.numerics.arrays import Array, only
+from bids_scanrescan.stats.numerics.arrays import Array
+from bids_scanrescan.study.results.reasons import Reason
 
 # The parameters: the Cholesky factor of the people's covariance, and the SDs of a visit and a run.
 _LEVEL, _SHARED, _SLOPE, _VISIT, _RUN = range(5)
 _PROBE, _LONGEST_STEP, _MOST_STEPS, _SETTLED = 1e-3, 0.7, 200, 1e-6
 _STALLED_STEPS, _STALLED_GAIN = 20, 1e-4
 _NIL = 1e-5  # of a variance, beside the error that it adds to
-_MOST_DENSE_TERMS = 10
+_FLAT = 1e-3  # a curvature of the deviance that says nothing
+_MOST_DENSE_TERMS = 12
+
+
+class NoFitError(Exception):
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Layout:
     visit: Array  # of each scan
     person: Array  # of each visit
     years: Array  # of each visit; all zero for a model without slopes
+    levels: bool = True  # False where only each person's changes are known
 
     @cached_property
     def runs(self) -> Array:
@@ -67,21 +74,29 @@ class OwnLines:
     def __init__(self, layout: Layout, means: Array, visit_variance: float = 0.0) -> None:
         """`visit_variance` is in units of a run's."""
         weights = layout.runs / (1 + layout.runs * visit_variance)
-        self.weight = layout.by_person(weights)
-        self.centre = layout.by_person(weights * layout.years) / self.weight
+        total = layout.by_person(weights)
+        self.weight = total * layout.levels  # what the scans say of the person's level
+        self.centre = layout.by_person(weights * layout.years) / total
         time = layout.years - layout.of_visits(self.centre)
         spread = layout.by_person(weights * time**2)
         self.sloped = spread > 1e-18
         self.spread = spread * self.sloped  # the sum of squares of the times
-        self.level = layout.by_person(weights * means) / self.weight
-        means = means - layout.of_visits(self.level)
+        self.level = layout.by_person(weights * means) / total
         self.slope = layout.by_person(weights * time * means) / np.where(
             self.sloped, spread, np.inf
         )
+        self.slope[np.abs(self.slope) < 1e-11] = 0  # rounding, in a term that is constant
         self.start = self.level - self.centre * self.slope
-        residuals = means - time * layout.of_visits(self.slope)
-        self.scatter = (weights * residuals) @ residuals.T
         self.log_determinant = np.log(layout.runs / weights).sum()
+        self._layout, self._means, self._weights, self._time = layout, means, weights, time
+
+    @cached_property
+    def scatter(self) -> Array:
+        """The cross-products of what the lines leave."""
+        left = self._means - self._layout.of_visits(self.level)
+        left -= self._time * self._layout.of_visits(self.slope)
+        left *= np.sqrt(self._weights)
+        return np.asarray(left @ left.T)
 
     @cached_property
     def _determinant_terms(self) -> Array:
@@ -92,74 +107,107 @@ class OwnLines:
 
     @cached_property
     def _products(self) -> Any:
-        """What each person (a row) adds to the cross-products, for 1 and each of G's entries."""
+        """What each person (a row) adds to the upper cross-products, for 1 and G's entries."""
         n_terms, lines = len(self.level), np.array([self.level, self.slope, self.start])
         if n_terms > _MOST_DENSE_TERMS:  # a person meets few of many scanners
             used = lines.any(axis=0)
-            own = np.argsort(~used, axis=0, kind="stable")[: used.sum(axis=0).max()]
+            own = np.sort(np.argsort(~used, axis=0, kind="stable")[: used.sum(axis=0).max()], 0)
             lines = np.take_along_axis(lines, own[None], axis=1)
-        level, slope, start = lines
-        both = self.weight * self.spread
-        slopes, mixed = slope[:, None] * slope, -both * start[:, None] * slope
+        (level, slope, start), (a, b) = lines, _upper(lines.shape[1])
+        both, slopes = self.weight * self.spread, slope[a] * slope[b]
         products = np.array(
             [
-                self.weight * level[:, None] * level + self.spread * slopes,
+                self.weight * level[a] * level[b] + self.spread * slopes,
                 both * slopes,
-                mixed + mixed.swapaxes(0, 1),
-                both * start[:, None] * start,
+                -both * (start[a] * slope[b] + slope[a] * start[b]),
+                both * start[a] * start[b],
             ]
         ).reshape(-1, len(both))
         if n_terms <= _MOST_DENSE_TERMS:
             return products.T
-        cells = (np.arange(4)[:, None, None, None] * n_terms + own[:, None]) * n_terms + own
+        size = n_terms * (n_terms + 1) // 2
+        place = own[a] * (2 * n_terms - own[a] - 1) // 2 + own[b]
+        cells = (np.arange(4)[:, None, None] * size + place).reshape(products.shape)
         rows = np.arange(len(both) + 1) * len(products)
-        entries = (products.T.ravel(), cells.reshape(products.shape).T.ravel(), rows)
-        return sparse.csr_array(entries, shape=(len(both), 4 * n_terms**2))
+        entries = (products.T.ravel(), cells.T.ravel(), rows)
+        return sparse.csr_array(entries, shape=(len(both), 4 * size))
 
     def generalised(self, covariances: Array) -> tuple[Array, Array]:
         """ln det V and the cross-products under V's inverse, for each row of `_covariances`."""
         determinants, n_terms = covariances @ self._determinant_terms, len(self.level)
         sums = ((1 / determinants) @ self._products).reshape(len(covariances), 4, -1)
-        products = (covariances[:, None, :4] @ sums).reshape(-1, n_terms, n_terms)
+        products, (a, b) = np.empty((len(covariances), n_terms, n_terms)), _upper(n_terms)
+        products[:, a, b] = products[:, b, a] = (covariances[:, None, :4] @ sums)[:, 0]
         return np.log(determinants).sum(axis=1) + self.log_determinant, products + self.scatter
+
+    def predicted(self, people: Array) -> Array:
+        """Intercepts and slopes, drawn to zero as far as they are uncertain: lme4's ranef.
+
+        `people` is their covariance, over a run's variance.
+        """
+        (g00, g01), (_, g11) = people
+        determinant = g00 * g11 - g01**2
+        whole = [1, g00, g01, g11, determinant] @ self._determinant_terms
+        level, own = self.weight * self.level, determinant * self.weight * self.spread
+        moment = self.centre * level + self.spread * self.slope
+        slope = (g01 * level + g11 * moment + own * self.slope) / whole
+        if not self._layout.levels:
+            return np.array([self.level - self.centre * slope, slope])
+        return np.array([(g00 * level + g01 * moment + own * self.start) / whole, slope])
+
+
+_upper = cache(np.triu_indices)
+
+
+class _Surroundings(NamedTuple):
+    """Of the best fit: Cholesky factors at the probes, and what gives a function's variance."""
+
+    factors: Array
+    to_deviations: Array  # from its values at the probes to independent parts of its error
 
 
 @dataclass(frozen=True)
 class LinesFit:
+    layout: Layout
     coefficients: Array
     covariance: Array  # of the coefficients
     people: Array  # the covariance of their intercepts and slopes
     visit_variance: float
     run_variance: float
-    singular: bool
+    singular: bool  # the people's covariance is
     log_likelihood: float
-    lines: OwnLines  # through the terms and, last, the values
+    own_variances: Array  # the error of each least-squares slope that a person has
+    df: int
+    surroundings: _Surroundings | None
 
-    @property
-    def _residual_lines(self) -> Array:
-        return np.asarray(
-            np.append(-self.coefficients, 1) @ np.array([self.lines.start, self.lines.slope])
-        )
+    def predicted_lines(self, values: Array) -> Array:
+        """Each person's intercept and slope, through each row of `values`."""
+        ratio = self.visit_variance / self.run_variance
+        own = OwnLines(self.layout, self.layout.visit_means(values), ratio)
+        return own.predicted(self.people / self.run_variance)
 
-    @cached_property
-    def own_slopes(self) -> Array:
-        """Each person's least-squares slope, less that of the fixed terms."""
-        return only(self.lines.sloped, self._residual_lines[1])
+    def about_lines(self, values: Array) -> Array:
+        layout, (start, slope) = self.layout, self.predicted_lines(values)
+        line = layout.of_visits(start) + layout.years * layout.of_visits(slope)
+        return np.asarray(values - (line[:, layout.visit] if layout.run_df else line))
 
-    @cached_property
-    def own_variances(self) -> Array:
-        """The error of each of those."""
-        return self.run_variance / only(self.lines.sloped, self.lines.spread)
+    def solve(self, values: Array) -> Array:
+        """The inverse of the scans' covariance, times each row of `values`."""
+        layout, left = self.layout, self.about_lines(values)
+        if self.visit_variance:
+            shared = layout.runs * self.visit_variance
+            shared /= shared + self.run_variance
+            left -= (shared * layout.visit_means(left))[:, layout.visit]
+        return left / self.run_variance
 
-    def predicted_lines(self) -> Array:
-        """Their intercepts and slopes, drawn to zero as far as they are uncertain: lme4's ranef."""
-        lines, (start, slope) = self.lines, self._residual_lines
-        (g00, g01), (_, g11) = people = self.people / self.run_variance
-        determinant = g00 * g11 - g01**2
-        level = lines.weight * (start + lines.centre * slope)
-        along = people @ [level, lines.centre * level + lines.spread * slope]
-        along += determinant * lines.weight * lines.spread * self._residual_lines
-        return np.asarray(along / ([1, g00, g01, g11, determinant] @ lines._determinant_terms))
+    def satterthwaite(self, contrasts: Array) -> Array:
+        """The degrees of freedom of each row's estimate, as lmerTest gives them."""
+        if self.surroundings is None:
+            return np.full(len(contrasts), float(self.df))
+        factors, to_deviations = self.surroundings
+        whitened = np.linalg.solve(factors[:, :-1, :-1], contrasts.T[None])
+        logs = np.log((whitened**2).sum(axis=1) * factors[:, -1, -1:] ** 2)
+        return np.asarray(1 / (1 / self.df + ((to_deviations @ logs) ** 2).sum(axis=0)))
 
 
 def _covariances(points: Array) -> Array:
@@ -192,6 +240,8 @@ class _Likelihood:
         self._within = deviations @ deviations.T
         self._plain = OwnLines(layout, self._means)
         self.df = len(layout.visit) - len(columns) + 1
+        if not layout.levels:
+            self.df -= len(layout.visits)
         # The error of a typical person's slope, over that of a run.
         self._leverage = self._plain.sloped.sum() / (self._plain.spread.sum() or 1)
 
@@ -222,16 +272,18 @@ class _Likelihood:
         error = (lines.scatter[-1, -1] + between / 2) / (df + (sloped > 0) or 1)
         run = self._within[-1, -1] / layout.run_df if layout.run_df else error
         if not run > 1e-16 or (df and not lines.scatter[-1, -1] + self._within[-1, -1] > 1e-16):
-            raise FitError("the values do not scatter at all")
+            raise NoFitError(Reason.NO_SCATTER)
         visited = layout.run_df > 0 and len(layout.person) > people
         variances = [
-            max(lines.start[-1].var() - error, error),
+            max(lines.start[-1].var() - error, error) * layout.levels,
             0,
             max(between - error, error / 4) * self._leverage,
             max(error - run, run / 4) / layout.runs.mean() * visited,
             run,
         ]
         free = [_LEVEL] * (people > 1) + [_SHARED, _SLOPE] * (sloped > 0) + [_VISIT] * visited
+        if not layout.levels:
+            free = [each for each in free if each not in (_LEVEL, _SHARED)]
         if not df + layout.run_df:  # with two scans each, the best fit may have no error at all
             free = [*free[1:], _RUN]
         return np.sqrt(np.array(variances) / run), tuple(free)
@@ -244,60 +296,63 @@ class _Likelihood:
         return np.sqrt([level**2 + error, slopes, slopes, error, runs])
 
 
-def _minimum(likelihood: _Likelihood) -> Array:
+def _minimum(likelihood: _Likelihood) -> tuple[Array, _Surroundings | None]:
     point, free = likelihood.start()
     if not free:
-        return point
+        return point, None
     offsets, to_gradient, to_hessian = _probes(free)
     step, lowest, reached = np.zeros(5), np.inf, [np.inf] * _STALLED_STEPS
+    around = None
     for _ in range(_MOST_STEPS):
         scales = likelihood.scales(point + step)
-        deviances = likelihood.at(point + step + offsets * scales)[0]
+        deviances, factors = likelihood.at(point + step + offsets * scales)
         if not deviances[0] < lowest:
             step /= 4
             if np.abs(step).max() < 1e-9:
-                return point
+                return point, around
             continue
         point, gain, lowest = point + step, lowest - deviances[0], deviances[0]
         curvatures, axes = np.linalg.eigh(to_hessian @ (deviances - lowest))
         slopes = to_gradient @ (deviances - lowest) @ axes
+        sharpness = np.sqrt(np.abs(curvatures) + _FLAT)[:, None]
+        around = _Surroundings(factors, axes.T @ to_gradient / sharpness)
         # Downhill from a saddle too, and not far along a ridge that the data leave flat.
         moves = slopes / (np.abs(curvatures) + np.abs(slopes) / _LONGEST_STEP / 8 + 1e-4)
         moves /= max(1, np.abs(moves).max() / _LONGEST_STEP)
         step[list(free)] = -axes @ moves
         step *= scales
         if min(slopes @ moves, 100 * gain) < _SETTLED:
-            return np.asarray(point + step)
+            return point + step, around
         # Where intercepts do not vary, any correlation with slopes fits: a ring, without an end.
         if reached[-_STALLED_STEPS] - lowest < _STALLED_GAIN:
-            return point
+            return point, around
         reached.append(lowest)
-    raise FitError("the fit did not converge")
+    raise NoFitError(Reason.NOT_CONVERGED)
 
 
 def fit_lines(layout: Layout, terms: Array, values: Array) -> LinesFit:
-    """`terms` has a row for each fixed effect, of full rank; the first is the intercept,
-    which is given from the mean of the values.
-    """
-    centre = values.mean()
-    likelihood = _Likelihood(layout, np.vstack([terms, values - centre]))
+    """`terms` has a row for each fixed effect, and is of full rank."""
+    likelihood = _Likelihood(layout, np.vstack([terms, values]))
     if likelihood.df < 1:
-        raise FitError("there are too few scans")
+        raise NoFitError(Reason.FEW_SCANS)
     try:
-        point = _minimum(likelihood)
+        point, around = _minimum(likelihood)
         (deviance,), (factor,) = likelihood.at(point[None])
     except np.linalg.LinAlgError:
-        raise FitError("the values do not scatter at all") from None
+        raise NoFitError(Reason.NO_SCATTER) from None
     inverse, variance = np.linalg.inv(factor[:-1, :-1]), factor[-1, -1] ** 2 / likelihood.df
     _, g00, g01, g11, _ = variance * _covariances(point[None])[0]
     lines, nil = likelihood.lines(point[_VISIT]), point**2 < _NIL * likelihood.scales(point) ** 2
     return LinesFit(
+        layout=layout,
         coefficients=factor[-1, :-1] @ inverse,
         covariance=variance * inverse.T @ inverse,
         people=np.array([[g00, g01], [g01, g11]]),
         visit_variance=variance * point[_VISIT] ** 2,
         run_variance=variance,
-        singular=bool(nil[_LEVEL] or nil[_SLOPE] or (layout.run_df and nil[_VISIT])),
+        singular=bool((nil[_LEVEL] and layout.levels) or nil[_SLOPE]),
         log_likelihood=-(deviance + likelihood.df * (1 + np.log(2 * np.pi / likelihood.df))) / 2,
-        lines=lines,
+        own_variances=variance / lines.spread[lines.sloped],
+        df=likelihood.df,
+        surroundings=around,
     )

@@ -44,7 +44,7 @@ class Scatter:
             yield (makers @ values[scans][..., None])[..., 0], scanner, makers
 
     def variances(self, values: Array) -> tuple[Array, Array]:
-        """Of each of `scanners`, with degrees of freedom. The shifts are out of `values`."""
+        """Of each of `scanners`, with degrees of freedom. The fixed terms are out of `values`."""
         size = len(self.scanners)
         squares = np.zeros(size)
         for residuals, scanner, _ in self._residuals(values):

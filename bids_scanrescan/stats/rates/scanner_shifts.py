@@ -1,153 +1,194 @@
-"""Each scanner's shift and error, from one model of everyone, and the values without them.
+"""Each scanner's shift and error, and the values without them. A protocol counts as a scanner.
 
-This is longitudinal ComBat (Beer et al. 2020), with each measure on its own.
+The correction is longitudinal ComBat (Beer et al. 2020), with each measure on its own.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from bids_scanrescan.stats.change.reml import FitError
 from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
-from bids_scanrescan.stats.numerics.heavy_tails import stated_limits
-from bids_scanrescan.stats.numerics.inference import sd_limits, t_estimate
+from bids_scanrescan.stats.numerics.heavy_tails import FEWEST_DF, stated_limits
+from bids_scanrescan.stats.numerics.inference import LIMIT_Z, TAILS, sd_limits
+from bids_scanrescan.stats.numerics.pooling import pooling
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, whole_numbers, with_limits
-from bids_scanrescan.stats.rates.designs import BRIDGE, CONFOUNDED, Design, designer
-from bids_scanrescan.stats.rates.mixed_model import LinesFit
+from bids_scanrescan.stats.rates.designs import Design, Effect, Term
+from bids_scanrescan.stats.rates.model import Contrast, Model
+from bids_scanrescan.stats.rates.scanner_drift import drift_columns
 from bids_scanrescan.stats.rates.scanner_errors import Scatter
-from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.sample.cube import Sample
+from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.structures import MISSING
 
-_COLUMNS = [
-    *("method", "structure", "hemisphere", "scanner", "reference_scanner", "n", "n_scans"),
-    *("shift_pct", "shift_pct_low", "shift_pct_high", "p", "error_sd_pct", "error_sd_pct_low"),
-    *("error_sd_pct_high", "error_df", "run_sd_pct", "switch_sd_pct", "reason"),
+_WITH_LIMITS = ("shift_pct", "error_sd_pct", "error_ratio", "drift_pct_per_year")
+COLUMNS = [
+    *("method", "structure", "hemisphere", "scanner", "reference_scanner"),
+    *("n", "n_scans", "n_linked"),
+    *(name + end for name in _WITH_LIMITS for end in ("", "_low", "_high")),
+    *("p", "pooling", "n_to_settle", "lower_limit_pct", "upper_limit_pct"),
+    *("drift_p", "drift_p_holm", "drifting", "error_df", "run_sd_pct", "switch_sd_pct", "reason"),
 ]
 _POOLED_DF = 5  # the weight of all scanners' error in that by which one is rescaled
-_UNDATED = (
-    "everyone changed scanner between the same undated visits; --days-between states the interval"
-)
-_BETWEEN_PEOPLE = "nobody links it to the reference, so the shift includes how their people differ"
 
 
-@dataclass(frozen=True)
-class Shifts:
-    """Of one measure, in 100 ln(value), for each of the sample's scanners."""
+class ScannerEffects:
+    """Collects the rows of each measure. Figures are arrays over the sample's scanners."""
 
-    design: Design
-    fit: LinesFit
-    left_out: Array  # of each person: whether the model could not tell their scanners from time
+    def __init__(self, sample: Sample) -> None:
+        self._sample, self._size, self._rows = sample, len(sample.scanners), Rows()
+        self._scatter = lru_cache(maxsize=1)(Scatter)
+        # Each value with the old scanner's level, and then with its error too.
+        self._corrected = np.full((2, *sample.volumes.shape), np.nan)
 
-    def _placed(self, values: Array, size: int) -> Array:
-        design, placed = self.design, np.full(size, np.nan)
-        scanners = design.terms[1]
-        placed[scanners] = values[len(values) - len(scanners) :]
-        placed[design.shifted[~design.apart_from_groups]] = np.nan
-        return placed
-
-    def values(self, size: int) -> Array:
-        shifts = self._placed(self.fit.coefficients, size)
-        shifts[self.design.reference] = 0
-        return shifts
-
-    def errors(self, size: int) -> Array:
-        return self._placed(np.sqrt(self.fit.covariance.diagonal()), size)
-
-    def of_scans(self) -> Array:
-        """What the model takes out of each of its scans."""
-        terms, scanners = self.design.terms
-        first = len(terms) - len(scanners)
-        return np.asarray(self.fit.coefficients[first:] @ terms[first:])
-
-    def residuals(self, logs: Array) -> Array:
-        """Of each of its scans, from that person's predicted line."""
-        design, values = self.design, logs[self.design.at]
-        start, slope = self.fit.predicted_lines()[:, design.person]
-        line = start + slope * design.layout.years[design.layout.visit]
-        return np.asarray(values - values.mean() - self.fit.coefficients @ design.terms[0] - line)
-
-    def added_variance(self, group: str) -> float:
-        """What the uncertainty of the shifts adds to that of a group's rate."""
-        design, covariance = self.design, self.fit.covariance
-        rate = len(design.groups) + list(design.groups[design.timed_groups]).index(group)
-        first = len(covariance) - len(design.terms[1])
-        shared = covariance[rate, first:]
-        return float(shared @ np.linalg.solve(covariance[first:, first:], shared))
-
-
-class ShiftFinder:
-    def __init__(self, sample: Sample, timeline: Timeline) -> None:
-        self._sample, self._timeline = sample, timeline
-        self._design = designer(sample, timeline, 2)
-
-    def __call__(self, logs: Array) -> Shifts:
-        """`logs` are people by scans. Undated visits count only where nobody was followed."""
-        sample, timeline, present = self._sample, self._timeline, ~np.isnan(logs)
-        if timeline.followed.any():
-            present &= ~np.isnan(timeline.years)
-        left_out = np.zeros(len(logs), bool)
-        while present.any() and len((design := self._design(present)).confounded):
-            left_out |= np.isin(sample.groups, design.confounded)
-            present &= ~left_out[:, None]
-        if not present.any():
-            raise FitError(f"{CONFOUNDED}. {BRIDGE}" if left_out.any() else "there are no values")
-        undated = np.isnan(design.years).any() and sample.scans["in_order"].all()
-        if (
-            undated
-            and not design.too_large
-            and design.entangled(1.0 * design.visit_number[None])[0]
-        ):
-            raise FitError(_UNDATED)
-        return Shifts(design, design.fit(logs[design.at]), left_out)
-
-
-def scanner_effects(sample: Sample, timeline: Timeline) -> tuple[pd.DataFrame, Array]:
-    """The table, and the sample's values with the reference scanner's level, then its error too."""
-    rows, size, find = Rows(), len(sample.scanners), ShiftFinder(sample, timeline)
-    values, scatter = sample.values("excluded"), lru_cache(maxsize=1)(Scatter)
-    corrected = np.full((2, *values.shape), np.nan)
-    for m, k in zip(*np.nonzero(sample.offered), strict=True):
-        logs = 100 * np.log(values[:, :, m, k])
-        person, column = np.nonzero(~np.isnan(logs))
+    def add(self, keys: Columns, m: int, k: int, logs: Array, model: Model | Reason) -> None:
+        sample, size = self._sample, self._size
+        person, column = np.nonzero(~np.isnan(sample.values("excluded")[:, :, m, k]))
         scanner = sample.scanner[person, column]
         scans = np.bincount(scanner, minlength=size)
-        people = np.bincount(np.unique(person * size + scanner) % size, minlength=size)
-        try:
-            shifts = find(logs)
-        except FitError as error:
-            figures: Columns = {"reference_scanner": MISSING, "reason": str(error)}
+        if isinstance(model, Reason):
+            figures: Columns = dict.fromkeys(["reference_scanner", "pooling"], MISSING)
+            figures |= {"drifting": False, "reason": model}
         else:
-            figures = _figures(sample, shifts, logs, scatter)
-            shift = only(~shifts.left_out[:, None], shifts.values(size)[sample.scanner])
-            excess = _excess_error(shifts, logs, figures["error_sd_pct"], figures["error_df"])
-            taken = np.array([shift, shift + excess])
-            corrected[..., m, k] = sample.volumes[:, :, m, k] * np.exp(-taken / 100)
-        rows.add(
-            {"method": str(sample.methods[m])},
-            {name: labels[k] for name, labels in sample.measure_axis.items()},
+            figures = self._figures(
+                model, np.isin(np.arange(size), sample.scanner[~np.isnan(logs)])
+            )
+            self._correct(model, figures, m, k)
+        self._rows.add(
+            keys,
             {"scanner": sample.scanners},
             keep=scans > 0,
-            n=people,
+            n=_people_on(person, scanner, size),
             n_scans=scans,
             run_sd_pct=_run_sd(sample, logs),
             **figures,
         )
-    table = whole_numbers(rows.frame())
-    return table.reindex(columns=_COLUMNS), corrected
+
+    def _figures(self, model: Model, dated: Array) -> Columns:
+        sample, design, everyone = self._sample, model.design, np.arange(self._size)
+        old, main = _old_scanners(design, self._size)
+        modelled, linked = np.isin(everyone, design.scanners), old != everyone
+        reference = np.where(linked, old, main)
+        compared = modelled & (everyone != main)
+        apart = compared.copy()
+        apart[compared] = (
+            design.mixed[compared[: len(design.mixed)]] == design.mixed[reference[compared]]
+        )
+        apart &= linked | design.layout.levels
+        variances, dfs = np.full((2, self._size), np.nan)
+        scatter = self._scatter(design)
+        variances[scatter.scanners], dfs[scatter.scanners] = scatter.variances(model.residuals)
+        pooled = model.fit.run_variance + model.fit.visit_variance
+        between = np.nan_to_num(variances + variances[reference], nan=2 * pooled)
+        shift = _shifts(model, reference, apart, linked, between / (2 * pooled))
+        moved = design.switched[design.person]
+        people = _people_on(design.person[moved], design.scanner[moved], self._size)
+        people[compared & ~linked] = 0
+        estimate, sd = shift.estimate, np.sqrt(variances)
+        verdict = pooling(only(linked, shift.value), *shift[1:], people, sample.options.margin_pct)
+        ratio = only(compared, sd / sd[reference])
+        quantiles = np.array([special.fdtri(dfs, dfs[reference], tail) for tail in TAILS[::-1]])
+        reach = only(linked, LIMIT_Z * np.sqrt(between))
+        return {
+            "reference_scanner": sample.scanners[reference],
+            "n_linked": people,
+            **with_limits("shift_pct", np.where(everyone == main, 0, shift.value), estimate.limits),
+            "p": estimate.p,
+            "pooling": np.where(everyone == main, MISSING, verdict["pooling"]),
+            "n_to_settle": verdict["n_to_settle"],
+            "lower_limit_pct": shift.value - reach,
+            "upper_limit_pct": shift.value + reach,
+            **with_limits("error_sd_pct", sd, stated_limits(sd, sd_limits(sd, dfs))),
+            **with_limits("error_ratio", ratio, stated_limits(ratio, ratio / np.sqrt(quantiles))),
+            "error_df": dfs,
+            "switch_sd_pct": np.sqrt(scatter.switch_variance(model.residuals))
+            if moved.any()
+            else np.nan,
+            **drift_columns(model, self._size, int(sample.offered.sum())),
+            "reason": reasons(
+                (~modelled & dated, Reason.CONFOUNDED),
+                (~modelled & ~dated, Reason.UNDATED),
+                (compared & ~linked, Reason.NOT_LINKED),
+                (compared & ~apart & design.layout.levels, Reason.LIKE_GROUPS),
+                (linked & np.isnan(design.years).any(), Reason.UNDATED_SHIFT),
+                (linked & model.curves, Reason.CURVED),
+                (modelled & np.isnan(sd), Reason.NO_OWN_ERROR),
+            ),
+        }
+
+    def _correct(self, model: Model, figures: Columns, m: int, k: int) -> None:
+        """Only where people link a scanner to an older one: any other shift may be the people's."""
+        sample, design = self._sample, model.design
+        old, _ = _old_scanners(design, self._size)
+        shifts = np.where(old == np.arange(self._size), 0, figures["shift_pct"])
+        unknown = np.isin(sample.group_names, design.groups, invert=True)[sample.group_numbers]
+        shift = only(~unknown[:, None], shifts[sample.scanner])
+        squares, df = (
+            zeroed(figures["error_df"] * figures["error_sd_pct"] ** 2),
+            zeroed(figures["error_df"]),
+        )
+        scale = np.sqrt((squares + _POOLED_DF * squares.sum() / df.sum()) / (df + _POOLED_DF))
+        kept, excess = (scale[old] / scale)[design.scanner], np.full(shift.shape, np.nan)
+        excess[design.at] = model.fit.about_lines(model.residuals[None])[0] * (1 - kept)
+        taken = np.array([shift, shift + excess])
+        self._corrected[..., m, k] = sample.volumes[:, :, m, k] * np.exp(-taken / 100)
+
+    def table(self) -> pd.DataFrame:
+        return whole_numbers(self._rows.frame().reindex(columns=COLUMNS))
+
+    def corrected(self) -> pd.DataFrame:
+        if np.isnan(self._corrected).all():
+            return pd.DataFrame()
+        sample, rows = self._sample, Rows()
+        at, labels = sample.listed_scans()
+        rows.add(
+            labels
+            | {"group": sample.groups[at[0]], "scanner": sample.scanners[sample.scanner[at]]},
+            sample.method_axis,
+            sample.measure_axis,
+            keep=~np.isnan(sample.volumes[at]),
+            qc=np.array(["pass", "fail"], object)[sample.failed[at].astype(int)],
+            volume_mm3=sample.volumes[at],
+            corrected_mm3=self._corrected[0][at],
+            harmonised_mm3=self._corrected[1][at],
+        )
+        return rows.frame()
 
 
-def _excess_error(shifts: Shifts, logs: Array, sd: Array, df: Array) -> Array:
-    """People by scans: the part of each residual that the reference scanner would not have."""
-    design, squares, df = shifts.design, zeroed(df * sd**2), zeroed(df)
-    scale = np.sqrt((squares + _POOLED_DF * squares.sum() / df.sum()) / (df + _POOLED_DF))
-    excess = np.full(logs.shape, np.nan)
-    kept = scale[design.reference] / scale[design.scanner]
-    excess[design.at] = shifts.residuals(logs) * (1 - kept)
-    return excess
+def _people_on(person: Array, scanner: Array, size: int) -> Array:
+    return np.bincount(np.unique(person * size + scanner) % size, minlength=size)
+
+
+def _old_scanners(design: Design, size: int) -> tuple[Array, int]:
+    """For each scanner, the one that most people left, of those that people link it to.
+
+    With them comes the old scanner of the linked ones that made the most scans.
+    """
+    left = np.bincount(design.scanner[design.starts][design.switched], minlength=size)
+    scans, old = np.bincount(design.scanner, minlength=size), np.arange(size)
+    for label in set(design.linked[design.scanners]):
+        members = np.flatnonzero(design.linked == label)
+        old[members] = max(members, key=lambda x: (left[x], scans[x]))
+    return old, int(np.bincount(old, scans).argmax())
+
+
+def _shifts(model: Model, reference: Array, wanted: Array, linked: Array, noise: Array) -> Contrast:
+    """Each scanner less its reference. `noise` is their error variance over that of all scanners.
+
+    A linked shift's error comes from how it differs between people, and so is that of these two
+    scanners. With too few people for that, the model's error is scaled to theirs.
+    """
+    figures = np.full((3, len(reference)), np.nan)
+    if wanted.any():
+        units = np.array([model.unit(Term(Effect.SHIFT, x)) for x in range(len(reference))])
+        contrasts = units - units[reference]
+        figures[:, wanted] = model.plain(contrasts[wanted])
+        if (linked := linked & wanted).any():
+            figures[1, linked] *= np.sqrt(noise[linked])
+            own = model.sandwich(contrasts[linked])
+            figures[:, linked] = np.where(own.df > FEWEST_DF - 0.5, own, figures[:, linked])
+    return Contrast(*figures)
 
 
 def _run_sd(sample: Sample, logs: Array) -> Array:
@@ -155,63 +196,8 @@ def _run_sd(sample: Sample, logs: Array) -> Array:
     person, column = np.nonzero(~np.isnan(logs))
     size, values = len(sample.scanners), logs[person, column]
     scanner = sample.scanner[person, column]
-    sitting = (person * len(sample.visit) + sample.visit[column]) * size + scanner
+    sitting = (person * len(sample.visit) + sample.sitting[person, column]) * size + scanner
     _, sitting, runs = np.unique(sitting, return_inverse=True, return_counts=True)
     deviations = values - (np.bincount(sitting, values) / runs)[sitting]
     squares, df = (np.bincount(scanner, x, size) for x in (deviations**2, 1 - 1 / runs[sitting]))
     return np.asarray(np.sqrt(squares / only(df > 0, df)))
-
-
-def _figures(
-    sample: Sample, shifts: Shifts, logs: Array, scatter: Callable[[Design], Scatter]
-) -> Columns:
-    design, size = shifts.design, len(sample.scanners)
-    everyone = np.arange(size)
-    linked = np.isin(everyone, design.shifted[design.linked])
-    within_df = max(design.residual_df, design.varies(design.scanner).sum() - 1)
-    df = np.where(linked, within_df, len(design.people) - len(design.terms[0]))
-    shift = t_estimate(shifts.values(size), shifts.errors(size), only(df > 0, df))
-    variances, dfs = np.full((2, size), np.nan)
-    own, without = scatter(design), logs[design.at] - shifts.of_scans()
-    variances[own.scanners], dfs[own.scanners] = own.variances(without)
-    sd, unknown = np.sqrt(variances), np.isnan(shift.value)
-    modelled = np.isin(everyone, design.scanner)
-    return {
-        "reference_scanner": sample.scanners[design.reference],
-        **with_limits("shift_pct", shift.value, shift.limits),
-        "p": shift.p,
-        **with_limits("error_sd_pct", sd, stated_limits(sd, sd_limits(sd, dfs))),
-        "error_df": dfs,
-        "switch_sd_pct": np.sqrt(own.switch_variance(without)),
-        "reason": reasons(
-            (~modelled & shifts.left_out.any(), f"{CONFOUNDED}. {BRIDGE}"),
-            (~modelled & ~shifts.left_out.any(), "its visits have no dates"),
-            (modelled & unknown, "the shift cannot be told from a difference between groups"),
-            (~unknown & ~linked & (everyone != design.reference), _BETWEEN_PEOPLE),
-            (
-                linked & np.isnan(design.years).any(),
-                "the shift includes any true change between undated visits",
-            ),
-            (modelled & np.isnan(sd), "too few visits repeat to give its error"),
-        ),
-    }
-
-
-def corrected_table(sample: Sample, corrected: Array) -> pd.DataFrame:
-    if np.isnan(corrected).all():
-        return pd.DataFrame()
-    scans = sample.scans.sort_values(["participant_id", "column"])
-    at, rows = (scans["person"].to_numpy(), scans["column"].to_numpy()), Rows()
-    labels = {name: scans[name].to_numpy(object) for name in ("participant_id", "session_id")}
-    labels |= {"run": scans["run_as_written"].to_numpy(object), "group": sample.groups[at[0]]}
-    rows.add(
-        labels | {"scanner": sample.scanners[sample.scanner[at]]},
-        sample.method_axis,
-        sample.measure_axis,
-        keep=~np.isnan(sample.volumes[at]),
-        qc=np.array(["pass", "fail"], object)[sample.failed[at].astype(int)],
-        volume_mm3=sample.volumes[at],
-        corrected_mm3=corrected[0][at],
-        harmonised_mm3=corrected[1][at],
-    )
-    return rows.frame()

@@ -1,39 +1,21 @@
-"""Differences between groups' rates, and how well each method shows them."""
-
-from collections.abc import Iterator
-from itertools import combinations
+"""How far apart two groups' own rates lie, and which method parts them best."""
 
 import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, median, only, zeroed
 from bids_scanrescan.stats.numerics.bootstrap import normal_estimate
-from bids_scanrescan.stats.numerics.inference import (
-    adjusted,
-    benjamini_hochberg,
-    holm,
-    t_estimate,
-    with_adjusted_p,
-)
+from bids_scanrescan.stats.numerics.inference import with_adjusted_p
 from bids_scanrescan.stats.numerics.rows import Rows, whole_numbers, with_limits
-from bids_scanrescan.stats.rates.slopes import Rates
+from bids_scanrescan.stats.rates.own_rates import OwnRates
+from bids_scanrescan.stats.sample.cube import Sample
 
-_MEASURE = ["method", "structure", "hemisphere"]
-_MOST_GROUPS = 8  # of which every two are compared
-
-
-def _pairs(rates: Rates, control: str | None) -> Iterator[tuple[str, str]]:
-    """A group, and that with which it is compared: the control group where there is one."""
-    fitted = rates.table.dropna(subset="rate_se").groupby("group")["n"].max()
-    groups = sorted(fitted.index, key=lambda name: (name != control, -fitted[name], name))
-    for base, other in combinations(groups, 2):
-        if len(groups) <= _MOST_GROUPS or base == groups[0]:
-            yield other, base
+Pair = tuple[str, str]
 
 
-def _separation(rates: Rates, groups: tuple[str, str], slopes: Array) -> tuple[Array, Array]:
+def _separation(sample: Sample, groups: Pair, slopes: Array) -> tuple[Array, Array]:
     """Cohen's d of people's own slopes (axis 0), for the sample and each resample; and people."""
-    sample, moments = rates.sample, []
+    moments = []
     for group in groups:
         own = only((sample.groups == group).reshape(-1, *[1] * (slopes.ndim - 1)), slopes)
         present = ~np.isnan(own)
@@ -43,72 +25,47 @@ def _separation(rates: Rates, groups: tuple[str, str], slopes: Array) -> tuple[A
     return (a / n_a - b / n_b) / np.sqrt(variance), np.minimum(n_a, n_b)[0]
 
 
-def _comparable_slopes(rates: Rates) -> Array:
+def _comparable_slopes(rates: OwnRates) -> Array:
     """Without those of people who left early, which are mostly error."""
-    slopes: Array = rates.own.copy()
+    slopes: Array = rates.slope.copy()
     for _, people in rates.sample.by_group():
         years = only(~np.isnan(slopes[people]), rates.years[people])
         slopes[people] = only(years >= median(years) / 2, slopes[people])
     return slopes
 
 
-def slope_differences(rates: Rates, control: str | None) -> pd.DataFrame:
-    """The groups' models are independent, so the interval is Welch's."""
+def separations(rates: OwnRates, pairs: list[Pair]) -> pd.DataFrame:
     sample, rows, slopes = rates.sample, Rows(), _comparable_slopes(rates)
-    cells = pd.MultiIndex.from_tuples(
-        [
-            (str(method), *measure)
-            for method in sample.methods
-            for measure in zip(sample.structure, sample.hemisphere, strict=True)
-        ]
-    )
-
-    def figures(group: str) -> Array:
-        own = rates.table[rates.table["group"] == group].set_index(_MEASURE).reindex(cells)
-        found = own[["rate_pct_per_year", "rate_se", "rate_df"]].to_numpy(float)
-        return np.asarray(found.T.reshape(3, *sample.offered.shape))
-
-    for groups in _pairs(rates, control):
-        (a, se_a, df_a), (b, se_b, df_b) = map(figures, groups)
-        error = np.hypot(se_a, se_b)
-        found = t_estimate(a - b, error, error**4 / (se_a**4 / df_a + se_b**4 / df_b))
-        separation = normal_estimate(*_separation(rates, groups, slopes))
+    for groups in pairs:
+        found = normal_estimate(*_separation(sample, groups, slopes))
         rows.add(
             sample.method_axis,
             sample.measure_axis,
             dict(zip(("group_a", "group_b"), groups, strict=True)),
-            keep=~np.isnan(found.value),
-            **with_limits("difference_pct_per_year", found.value, found.limits),
-            **with_limits("separation", separation.value, separation.limits),
-            p=found.p,
+            **with_limits("separation", found.value, found.limits),
         )
-    if (table := rows.frame()).empty:
-        return table
-    family = ["method", "group_a", "group_b"]
-    return table.assign(
-        p_holm=adjusted(table, _MEASURE, holm), p_bh=adjusted(table, family, benjamini_hochberg)
-    )
+    return rows.frame()
 
 
-def separation_comparisons(rates: Rates, control: str | None) -> pd.DataFrame:
+def separation_comparisons(rates: OwnRates, pairs: list[Pair]) -> pd.DataFrame:
     """On the people whose slope both methods give."""
     sample, rows, slopes = rates.sample, Rows(), _comparable_slopes(rates)
-    for groups in _pairs(rates, control):
+    for groups in pairs:
         for a, b, names in sample.method_pairs():
             both = slopes[:, [a, b]]
             both = only(~np.isnan(both).any(axis=1, keepdims=True), both)
-            separations, n = _separation(rates, groups, both)
+            each, n = _separation(sample, groups, both)
             # Along the direction in which the groups differ, whichever that is.
-            separations *= np.sign(separations[0].sum(axis=0))
-            found = normal_estimate(separations[:, 0] - separations[:, 1], n[0])
+            each *= np.sign(each[0].sum(axis=0))
+            found = normal_estimate(each[:, 0] - each[:, 1], n[0])
             rows.add(
                 names,
                 sample.measure_axis,
                 dict(zip(("group_a", "group_b"), groups, strict=True)),
                 keep=~np.isnan(found.value),
                 n=(~np.isnan(both[np.isin(sample.groups, groups), 0])).sum(axis=0),
-                separation_a=separations[0, 0],
-                separation_b=separations[0, 1],
+                separation_a=each[0, 0],
+                separation_b=each[0, 1],
                 **with_limits("gain", found.value, found.limits),
                 p=found.p,
             )

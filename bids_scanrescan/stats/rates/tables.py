@@ -1,69 +1,167 @@
-"""The tables of rates and scanners that a sample supports."""
+"""The tables of rates and scanners, from one model of each method and measure."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 
+import numpy as np
 import pandas as pd
 
-from bids_scanrescan.stats.numerics.rows import Tables
-from bids_scanrescan.stats.rates.designs import BRIDGE, CONFOUNDED
+from bids_scanrescan.stats.numerics.arrays import Array, only
+from bids_scanrescan.stats.numerics.inference import adjusted, benjamini_hochberg, holm
+from bids_scanrescan.stats.numerics.rows import Columns, Tables, whole_numbers
+from bids_scanrescan.stats.rates.designs import Effect, Term, designer
+from bids_scanrescan.stats.rates.differences import difference, pairs_of, shared_years
+from bids_scanrescan.stats.rates.mixed_model import NoFitError
+from bids_scanrescan.stats.rates.model import Model, whole_model
+from bids_scanrescan.stats.rates.own_rates import OwnRates
 from bids_scanrescan.stats.rates.person_cvs import person_cvs
-from bids_scanrescan.stats.rates.scanner_shifts import corrected_table, scanner_effects
-from bids_scanrescan.stats.rates.separation import separation_comparisons, slope_differences
-from bids_scanrescan.stats.rates.slopes import Rates
+from bids_scanrescan.stats.rates.scanner_shifts import ScannerEffects
+from bids_scanrescan.stats.rates.separation import separation_comparisons, separations
+from bids_scanrescan.stats.rates.slopes import (
+    GroupRate,
+    people_to_bridge,
+    sample_columns,
+    with_intervals,
+)
 from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.study.errors import some
-from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.stats.sample.groups import control_group, untreated_group
+from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.reasons import Reason, as_cell, reasons_in
+
+_MEASURE = ["method", "structure", "hemisphere"]
+Models = tuple[Model, Model] | Reason
 
 
-def rate_tables(sample: Sample, timeline: Timeline, control: str | None) -> Tables:
-    if not timeline.followed.any():
+def modelled_tables(sample: Sample, timeline: Timeline) -> Tables:
+    several = len(set(sample.scanner[sample.scanned])) > 1
+    if not (several or timeline.followed.any()):
         return {}
-    rates, total = Rates(sample, timeline), sample.both_sides()
-    tables = {
-        "slopes": rates.table,
-        "slope_differences": slope_differences(rates, control),
-        "slope_separation": separation_comparisons(rates, control),
-        "person_slopes": rates.people(),
-        "courses": rates.courses(),
+    fits = _Fits(sample, timeline, several)
+    tables = fits.tables() | {
+        "slope_separation": separation_comparisons(fits.own, fits.pairs),
+        "person_slopes": fits.own.people(),
+        "courses": fits.own.courses(),
     }
-    return tables | ({"slopes_both_sides": Rates(total, timeline).table} if total else {})
-
-
-def slopes_with_failures(sample: Sample, timeline: Timeline, tables: Tables) -> pd.DataFrame:
-    """Of each side and both, with `failed`."""
-    excluded = pd.concat(tables[x] for x in ("slopes", "slopes_both_sides") if x in tables)
-    included = excluded
-    if sample.failed.any():
-        samples = filter(None, [sample, sample.both_sides()])
-        included = pd.concat(Rates(each, timeline, "included").table for each in samples)
-    both = [excluded.assign(failed="excluded"), included.assign(failed="included")]
-    return pd.concat(both, ignore_index=True)
-
-
-def scanner_tables(sample: Sample, timeline: Timeline) -> Tables:
-    if len(set(sample.scanner[sample.scanned])) < 2:
-        return {}
-    effects, corrected = scanner_effects(sample, timeline)
-    tables = {
-        "scanner_effects": effects,
-        "scanner_corrected": corrected_table(sample, corrected),
-        "person_cvs": person_cvs(sample),
-    }
+    if fits.scanners and sample.measure is not Kind.CHANGE:
+        tables |= {"scanner_corrected": fits.scanners.corrected(), "person_cvs": person_cvs(sample)}
     if total := sample.both_sides():
-        tables["scanner_effects_both_sides"] = scanner_effects(total, timeline)[0]
-    return tables
+        both = _Fits(total, timeline, several).tables()
+        tables |= {f"{name}_both_sides": table for name, table in both.items()}
+    return {name: table for name, table in tables.items() if not table.empty}
 
 
-def rate_notes(timeline: Timeline, tables: Tables) -> Iterator[str]:
-    if "slopes" not in tables:
-        return
-    slopes = tables["slopes"]
-    if groups := set(slopes.loc[slopes["reason"].str.contains(CONFOUNDED), "group"]):
-        among = "" if groups == {MISSING} else f" in {some(sorted(groups))}"
-        yield f"There is no rate of change and no plan{among}: {CONFOUNDED}. {BRIDGE}."
-    if undated := timeline.undated.sum():
-        yield (
-            f"Rates of change leave out the undated visits of {undated:,} of the people; "
-            "--days-between states their interval."
+class _Fits:
+    def __init__(self, sample: Sample, timeline: Timeline, several_scanners: bool) -> None:
+        self._sample, self._timeline, self._designs = sample, timeline, designer(sample, timeline)
+        self._slopes: list[Columns] = []
+        self._early: list[Columns] = []
+        self._differences: list[Columns] = []
+        self.own, self.pairs = OwnRates(sample, timeline), self._pairs()
+        self.scanners = ScannerEffects(sample) if several_scanners else None
+        for m, k in zip(*np.nonzero(sample.offered), strict=True):
+            self._add(m, k)
+
+    def _pairs(self) -> list[tuple[str, str]]:
+        sample = self._sample
+        sizes = pd.Series(sample.groups[self._timeline.followed]).value_counts()
+        untreated, control = (
+            untreated_group(sample.groups),
+            control_group(sample.groups, sample.options),
         )
+        first = sample.options.control_group or untreated or control
+        return list(pairs_of(sorted(sizes.index, key=lambda x: (x != first, -sizes[x], x))))
+
+    def _models(self, logs: Array) -> Models:
+        try:
+            return whole_model(self._sample, self._designs, logs)
+        except NoFitError as error:
+            return error.reason
+
+    def _add(self, m: int, k: int) -> None:
+        sample, timeline = self._sample, self._timeline
+        keys = {"method": str(sample.methods[m])}
+        keys |= {name: labels[k] for name, labels in sample.measure_axis.items()}
+        usable = ~np.isnan(sample.covariates).any(axis=1, keepdims=True)
+        if timeline.followed.any():  # undated visits count only where nobody was followed
+            usable = usable & ~np.isnan(timeline.years)
+        logs = only(usable, 100 * np.log(sample.values("excluded")[:, :, m, k]))
+        models = self._models(logs)
+        if self.scanners:
+            self.scanners.add(keys, m, k, logs, models if isinstance(models, Reason) else models[0])
+        if not timeline.followed.any():
+            return
+        rows = self._group_rows(keys, logs, models, (m, k), self.own)
+        self._slopes += rows.values()
+        if isinstance(models, Reason):
+            return
+        for pair in self.pairs:
+            if all("rate_se" in rows.get(name, ()) for name in pair):
+                self._differences += [keys | x for x in self._compared(pair, logs, models[0], rows)]
+        if models[0].curves:
+            for month, following in pairwise(timeline.schedule()[1:]):
+                first = only(12 * timeline.years < (month + following) / 2, logs)
+                found = self._group_rows(keys | {"to_month": month}, first, models, (m, k), None)
+                self._early += (row for row in found.values() if "measured_slope_sd_pct" in row)
+
+    def _group_rows(
+        self, keys: Columns, logs: Array, models: Models, at: tuple[int, int], own: OwnRates | None
+    ) -> dict[str, Columns]:
+        sample, rows = self._sample, {}
+        failed = sample.failed[:, :, at[0], at[1]]
+        undated = ~np.isnan(sample.volumes[:, :, at[0], at[1]]) & np.isnan(self._timeline.years)
+        for number, name in enumerate(sample.group_names):
+            members = sample.group_numbers == number
+            if not (present := ~np.isnan(logs) & members[:, None]).any():
+                continue
+            design, lost = self._designs(present), failed[members].sum()
+            row = keys | {"group": name} | sample_columns(design)
+            row["failed_scans_pct"] = 100 * lost / (lost + row["n_scans"])
+            try:
+                group = GroupRate.of(design, logs, models)
+            except NoFitError as error:
+                figures, said = {"singular": False}, [error.reason]
+                if error.reason is Reason.CONFOUNDED:
+                    row["n_bridge"] = people_to_bridge(design, logs)
+            else:
+                figures, said = group.figures()
+                if own:
+                    own.add(group, *at)
+            if undated[members].any():
+                said.append(Reason.SOME_UNDATED)
+            rows[name] = row | figures | {"reason": as_cell(said)}
+        return rows
+
+    def _compared(
+        self, pair: tuple[str, str], logs: Array, model: Model, rows: dict[str, Columns]
+    ) -> list[Columns]:
+        """Where the change curves, over the time for which both groups were followed."""
+        if not all(Term(Effect.RATE, name) in model.terms for name in pair):
+            return []
+        if not model.curves or np.isnan(years := shared_years(model.design, pair)):
+            return [difference(model, pair, rows)]
+        shared = self._models(only(self._timeline.years <= years, logs))
+        if isinstance(shared, Reason) or any(
+            Term(Effect.RATE, x) not in shared[0].terms for x in pair
+        ):
+            return [difference(model, pair, rows)]
+        row = difference(shared[0], pair, rows)
+        said = as_cell([*reasons_in(row["reason"]), Reason.SHARED_FOLLOW_UP])
+        return [
+            row | {"to_month": round(12 * np.median(shared[0].design.follow_up)), "reason": said}
+        ]
+
+    def tables(self) -> Tables:
+        tables = {
+            "slopes": with_intervals(self._slopes),
+            "slopes_early": with_intervals(self._early),
+        }
+        if self._differences:
+            table = pd.DataFrame(self._differences).merge(
+                separations(self.own, self.pairs), how="left"
+            )
+            family = ["method", "group_a", "group_b"]
+            tables["slope_differences"] = whole_numbers(table).assign(
+                p_holm=adjusted(table, _MEASURE, holm),
+                p_bh=adjusted(table, family, benjamini_hochberg),
+            )
+        return tables | ({"scanner_effects": self.scanners.table()} if self.scanners else {})

@@ -49,8 +49,10 @@ class Timeline:
         """Of each person: whether they had time to change."""
         return np.asarray((self.occasion > 0).any(axis=1))
 
-    def schedule(self) -> tuple[float, ...]:
-        """The median month of each visit that many of the people who were followed attended."""
+    def schedule(self, visits: tuple[int, int] | None = None) -> tuple[float, ...]:
+        """The median month of each visit that many of those followed attended, or of these two."""
         years = self.visit_years[self.followed]
+        if visits:
+            years = years[:, [visits[1] - 1]] - years[:, [visits[0] - 1]]
         months = np.round(12 * median(years))[count(years) >= _ATTENDED * max(len(years), 1)]
         return tuple(np.unique(np.append(months, 0)).tolist())

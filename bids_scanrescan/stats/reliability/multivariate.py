@@ -16,13 +16,14 @@ from bids_scanrescan.stats.numerics.arrays import (
     squares,
     variance,
 )
-from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, TOO_FEW, Bootstrap, normal_estimate
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, Bootstrap, normal_estimate
 from bids_scanrescan.stats.numerics.inference import TAILS
 from bids_scanrescan.stats.numerics.rows import Columns, with_limits
 from bids_scanrescan.stats.reliability import icc
 from bids_scanrescan.stats.reliability.drift import without_drift
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
 from bids_scanrescan.stats.sample.scan_sets import ScanSets, all_scans
+from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.structures import MISSING
 
 # Discriminability compares every scan with every other, so a large study gives a random part.
@@ -60,7 +61,7 @@ def _both(bootstrap: Bootstrap, people: Array, volumes: Array) -> Columns:
         "n_structures": int(used.sum()),
         **_i2c2(bootstrap.counts(people), standard),
         **_distances(bootstrap, people, standard[:, :MAX_SCANS_EACH]),
-        "reason": TOO_FEW if len(people) < MIN_PEOPLE else MISSING,
+        "reason": Reason.TOO_FEW if len(people) < MIN_PEOPLE else MISSING,
     }
 
 

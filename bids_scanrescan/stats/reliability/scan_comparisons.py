@@ -20,6 +20,7 @@ from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, with_lim
 from bids_scanrescan.stats.reliability import icc
 from bids_scanrescan.stats.sample.cube import ALL, FAILED, Sample
 from bids_scanrescan.stats.sample.scan_sets import common_word, day_columns, span_between
+from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.structures import MISSING
 
 # Of more scans than this in a series, each is compared with the first and with the next only.
@@ -94,8 +95,8 @@ def reliability_columns(values: Array) -> Columns:
         "pct_volume_diff": mean(np.abs(difference)),
         **with_limits("bias_pct", bias.value, bias.limits),
         "reason": reasons(
-            (n < icc.MIN_PEOPLE, f"an ICC needs {icc.MIN_PEOPLE} people with all these scans"),
-            ((n >= icc.MIN_PEOPLE) & np.isnan(table.agreement), "every value is the same"),
+            (n < icc.MIN_PEOPLE, Reason.ICC_FEW_PEOPLE),
+            ((n >= icc.MIN_PEOPLE) & np.isnan(table.agreement), Reason.ICC_CONSTANT),
         ),
     }
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.stats.change.scores import SHARED_TEMPLATE, Changes, squared_differences
+from bids_scanrescan.stats.change.scores import Changes, squared_differences
 from bids_scanrescan.stats.numerics.arrays import Array, count, mean, only, zeroed
 from bids_scanrescan.stats.numerics.heavy_tails import FEWEST_DF, EffectiveDf
 from bids_scanrescan.stats.numerics.inference import LIMIT_Z, REPEATABILITY
@@ -12,10 +12,9 @@ from bids_scanrescan.stats.reliability import icc
 from bids_scanrescan.stats.reliability.within import Within, sets_for
 from bids_scanrescan.stats.sample.cube import ALL, Sample
 from bids_scanrescan.stats.sample.scan_sets import ScanSets, day_columns
+from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.spans import CALLED, Span
 from bids_scanrescan.study.structures import MISSING
-
-ONE_DIFFERENCE = "one difference between scans cannot tell error from change"
 
 
 def summarise(
@@ -121,14 +120,15 @@ def _reasons(sets: ScanSets, columns: Columns, shared: Array) -> Array:
     n, no_icc, constant = columns["n"], np.isnan(columns["icc_a1"]), columns["wsd"] == 0
     enough = n >= icc.MIN_PEOPLE
     return reasons(
-        (n == 0, "nobody has two usable scans"),
-        ((n > 0) & np.isnan(columns["wsd"]), ONE_DIFFERENCE),
-        ((n > 0) & ~enough, f"an ICC needs {icc.MIN_PEOPLE} people"),
-        (enough & no_icc & constant, "no ICC: every value is the same"),
-        (enough & no_icc & ~constant, "no ICC: too few people share the same scans"),
-        (~no_icc & constant, "each person's values are identical, which real rescans never are"),
-        ((n > 0) & (sets.span == Span.LONG), "visits this far apart give no detectable change"),
-        ((n > 0) & (columns["n_change"] == 0), "an LoA of change needs two runs at two visits"),
-        (columns["n_change"] == 1, "an LoA of change needs two people"),
-        (shared, SHARED_TEMPLATE),
+        (n == 0, Reason.NO_RESCANS),
+        ((n > 0) & np.isnan(columns["wsd"]), Reason.ONE_DIFFERENCE),
+        ((n > 0) & ~enough, Reason.ICC_FEW_PEOPLE),
+        (enough & no_icc & constant, Reason.ICC_CONSTANT),
+        (enough & no_icc & ~constant, Reason.ICC_FEW_SHARED),
+        (~no_icc & constant, Reason.IDENTICAL),
+        ((n > 0) & (sets.span == Span.LONG), Reason.TOO_FAR_APART),
+        ((n > 0) & (sets.scanners == "different"), Reason.ACROSS_SCANNERS),
+        ((n > 0) & (columns["n_change"] == 0), Reason.LOA_NO_RUNS),
+        (columns["n_change"] == 1, Reason.LOA_ONE_PERSON),
+        (shared, Reason.SHARED_TEMPLATE),
     )

@@ -1,17 +1,21 @@
 """From a volumes table to a `Sample`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.bootstrap import Bootstrap
 from bids_scanrescan.stats.sample.cube import MethodName, Sample
+from bids_scanrescan.stats.sample.groups import Facts
 from bids_scanrescan.stats.sample.scan_order import label_scans, scan_days
 from bids_scanrescan.stats.sample.suspect_rows import objections_to
 from bids_scanrescan.stats.sample.validation import checked, label, labels, refuse, run_number
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.results.notes import Note
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
 
@@ -85,14 +89,13 @@ def arrange_all(
 
     given = table["volume_mm3"].to_numpy()
     if zeros := int((given == 0).sum()):
-        notes.append(f"Any {kind.noun} of zero counts as missing ({zeros} rows).")
+        notes.append(Note.ZEROS.format(noun=kind.noun, n=zeros))
     cube = spread(only(given > 0, given), np.nan)
     where = (person[scan], column[scan], method, measure)
     objections = objections_to(table, cube, where, measures, kind, notes)
     qc = table["qc"].to_numpy(dtype=object)
     qc[objections.index] = objections["qc"]
-    invalid = spread(qc == "invalid", False)
-    cube[invalid] = np.nan
+    cube[spread(qc == "invalid", False)] = np.nan
     # Sorted across methods, so that their names do not matter either.
     order = np.lexsort(np.sort(cube, axis=2).reshape(len(people), -1).T)
     scans = scans.assign(person=np.argsort(order)[person], column=column)
@@ -103,16 +106,17 @@ def arrange_all(
     scanners, scanner[scans["person"], column] = np.unique(scans["scanner"], return_inverse=True)
     origin = table["origin"].groupby(measure).first().to_numpy()
     if signed := list(dict.fromkeys(measures["structure"][origin > 0])):
-        notes.append(
-            f"Values of {some(signed, 4)} reach zero, so they have an ICC and an error in their "
-            "own unit, but no percentages, rates or trial sizes."
-        )
+        notes.append(Note.SIGNED.format(names=some(signed, 4)))
     offered = np.zeros(shape[2:], bool)
     offered[method, measure] = True
     areas = table["surface_mm2"].to_numpy() if "surface_mm2" in table else np.zeros(1)
+    facts = Facts(people[order], participants, volumes, column[scan])
+    families, placed = facts.families(), (scans["person"].to_numpy()[scan], *where[1:])
     return Sample(
         options=options,
-        bootstrap=Bootstrap(groups, options.resamples, options.seed),
+        bootstrap=Bootstrap(groups, families, options.resamples, options.seed),
+        families=families,
+        covariates=facts.covariates(options.covariates, groups, notes).to_numpy(float),
         people=people[order],
         groups=groups,
         visit=slots[:, 0],
@@ -123,7 +127,7 @@ def arrange_all(
         origin=origin,
         volumes=cube[order],
         failed=spread(qc == "fail", False)[order],
-        invalid=invalid[order],
+        invalid=spread(table["qc"].to_numpy() == "invalid", False)[order],
         surfaces=spread(only(areas > 0, areas), np.nan)[order] if (areas > 0).any() else None,
         offered=offered,
         scans=scans,
@@ -132,6 +136,8 @@ def arrange_all(
         scanners=scanners,
         visit_order=visit_order,
         objections=objections,
+        cells=np.ravel_multi_index(placed, shape),
+        vouched=((table["qc"] == "pass") & table["has_reason"]).to_numpy(),
     )
 
 
@@ -154,7 +160,7 @@ def _methods(table: pd.DataFrame, notes: list[str]) -> tuple[Array, tuple[Method
             version = versions[0] if len(versions) == 1 and MISSING not in versions else ""
             names += [MethodName(str(method), tool, version)] * len(own)
             continue
-        notes.append(f"{method} holds versions {some(versions)}; each is a method of its own.")
+        notes.append(Note.VERSIONS.format(method=method, versions=some(versions)))
         for version in own["tool_version"]:
             version = version if version in versions else versions[0]
             names.append(MethodName(str(method), tool, version.replace(MISSING, "unknown"), True))
@@ -169,10 +175,6 @@ def _scans(
     scan, scans = _distinct(table.assign(run=labels(table["run"], run_number)), SCAN_IDS)
     for clock in table.columns.intersection(["day", "days_from_baseline"]):
         scans[clock] = table[clock].groupby(scan).min()
-    revisited = scans.drop_duplicates(SCAN_IDS[:2])["participant_id"].duplicated().sum()
-    if scans["day"].nunique() == 1 and scans["day"].notna().all() and revisited > 2:
-        notes.append("Every scan has the same acq_time, which is taken as a placeholder.")
-        scans["day"] = np.nan
     for name in ("group", "scanner", "site", "protocol"):
         known = table[name].cat.codes.where(table[name] != MISSING).groupby(scan).min()
         texts = np.append(table[name].cat.categories, MISSING)
@@ -183,20 +185,31 @@ def _scans(
         ids, groups = (map(label, participants[name]) for name in ("participant_id", "group"))
         stated = scans["participant_id"].map(dict(zip(ids, groups, strict=True))).fillna(MISSING)
         scans["group"] = scans["group"].mask(scans["group"] == MISSING, stated)
-    places = zip(scans["site"], scans["scanner"], strict=True)
-    named = pd.Series(
-        [" ".join(x for x in dict.fromkeys(p) if x != MISSING) or None for p in places]
-    )
-    # A scan with no recorded scanner was made on the person's only known one.
-    own = named.groupby(scans["participant_id"])
+    place = _filled(scans, _joined(scans["site"], scans["scanner"]))
+    # A protocol is treated as a scanner is, wherever one scanner ran several.
+    protocol = _filled(scans.assign(place=place), scans["protocol"], "place")
+    several = protocol.mask(protocol == MISSING).groupby(place).transform("nunique") > 1
+    return scan, scans.assign(scanner=_joined(place, protocol.where(several, MISSING)))
+
+
+def _joined(first: "pd.Series[str]", second: "pd.Series[str]") -> "pd.Series[Any]":
+    pairs = zip(first, second, strict=True)
+    names = [" ".join(x for x in dict.fromkeys(pair) if x != MISSING) or MISSING for pair in pairs]
+    return pd.Series(names, dtype=object)
+
+
+def _filled(scans: pd.DataFrame, named: "pd.Series[str]", *within: str) -> "pd.Series[Any]":
+    """A scan for which none is recorded has the person's only known one."""
+    known = named.mask(named == MISSING)
+    own = known.groupby([scans[name] for name in ("participant_id", *within)])
     only_known = own.transform("first").where(own.transform("nunique") == 1)
-    return scan, scans.assign(scanner=named.fillna(only_known).fillna(MISSING).astype(object))
+    return known.fillna(only_known).fillna(MISSING)
 
 
 def _groups(scans: pd.DataFrame, notes: list[str]) -> Array:
     known = scans[scans["group"] != MISSING].sort_values("column").groupby("person")["group"]
     if moved := int((known.nunique() > 1).sum()):
-        notes.append(f"People who change group ({moved}) count in the group of their first scan.")
+        notes.append(Note.CHANGED_GROUP.format(n=moved))
     everyone = range(scans["person"].max() + 1)
     return known.first().reindex(everyone).fillna(MISSING).to_numpy(dtype=object)
 

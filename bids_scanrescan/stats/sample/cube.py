@@ -20,6 +20,7 @@ from bids_scanrescan.study.structures import MISSING
 ALL = "all"
 BOTH = "both"
 FAILED = ("excluded", "included")
+_SAME_VISIT_DAYS = 0.125  # either side of midnight
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Sample:
     bootstrap: Bootstrap
     people: Array
     groups: Array  # of each person
+    families: Array  # of each person, from 0
+    covariates: Array  # person, term: centred, and NaN for a person who lacks any
     visit: Array  # of each scan, from 0
     run: Array  # of each scan, from 0
     methods: tuple[MethodName, ...]
@@ -60,15 +63,17 @@ class Sample:
     origin: Array  # of each measure: what was added to values that reach zero, else 0
     volumes: Array  # person, scan, method, measure; NaN where absent or invalid
     failed: Array  # likewise
-    invalid: Array  # likewise
+    invalid: Array  # likewise, as given: a copied row is no failure of the method
     surfaces: Array | None  # likewise
     offered: Array  # method, measure: whether the table has any such row
     scans: pd.DataFrame  # a row per scan of the table, with its `person` and `column`
     days: Array  # person, scan
-    scanner: Array  # person, scan: an index into `scanners`
+    scanner: Array  # person, scan: an index into `scanners`, which tells protocols apart too
     scanners: Array
     visit_order: str
     objections: pd.DataFrame  # qc and qc_reason of the table's rows that were found wanting
+    cells: Array  # of each of the table's rows: its flat index in `volumes` as first arranged
+    vouched: Array  # likewise: whether it passes with a stated reason
 
     @property
     def measure(self) -> Kind:
@@ -85,6 +90,30 @@ class Sample:
     def scanned(self) -> Array:
         """Person by scan: whether any method has a volume."""
         return np.asarray(~np.isnan(self.volumes).all(axis=(2, 3)))
+
+    @cached_property
+    def group_names(self) -> Array:
+        return np.array(sorted(set(self.groups)), dtype=object)
+
+    @cached_property
+    def group_numbers(self) -> Array:
+        return pd.Index(self.group_names).get_indexer(pd.Index(self.groups))
+
+    @cached_property
+    def sitting(self) -> Array:
+        """Person by scan: the visit, or the first of several visits that were made on one day."""
+        sitting = np.tile(self.visit, (len(self.people), 1))
+        # Among visits in no order, a stated interval does not say which share a day.
+        days = only(self.scanned & (self.least_gap == 0)[:, None], self.days)
+        for column in range(1, len(self.visit)):
+            earlier, day = days[:, :column], days[:, [column]]
+            close = (np.floor(earlier) == np.floor(day)) | (
+                np.abs(earlier - day) < _SAME_VISIT_DAYS
+            )
+            joins = np.flatnonzero(close.any(axis=1))
+            own = self.visit == self.visit[column]
+            sitting[np.ix_(joins, own)] = sitting[joins, close[joins].argmax(axis=1), None]
+        return sitting
 
     @cached_property
     def least_gap(self) -> Array:
@@ -127,8 +156,8 @@ class Sample:
         return np.stack([values[..., own].sum(axis=-1) for own in self.sides.values()], axis=-1)
 
     def by_group(self) -> Iterator[tuple[str, Array]]:
-        for name in sorted(set(self.groups)):
-            yield name, np.flatnonzero(self.groups == name)
+        for number, name in enumerate(self.group_names):
+            yield name, np.flatnonzero(self.group_numbers == number)
 
     def method_pairs(self) -> Iterator[tuple[int, int, Columns]]:
         for (a, first), (b, second) in combinations(enumerate(self.methods), 2):
@@ -157,6 +186,13 @@ class Sample:
         arrays = ("structure", "hemisphere", "origin", "volumes", "failed", "invalid", "offered")
         cut = {name: getattr(self, name)[..., chosen] for name in arrays}
         return replace(self, **cut, surfaces=None)
+
+    def listed_scans(self) -> tuple[tuple[Array, Array], Columns]:
+        """The place of each scan among people by scans, in order of name; and its labels."""
+        scans = self.scans.sort_values(["participant_id", "column"])
+        labels = {name: scans[name].to_numpy(object) for name in ("participant_id", "session_id")}
+        at = scans["person"].to_numpy(), scans["column"].to_numpy()
+        return at, labels | {"run": scans["run_as_written"].to_numpy(object)}
 
     def scan_column(self, name: str) -> Array:
         """A column of `scans` as an array of people by scans."""

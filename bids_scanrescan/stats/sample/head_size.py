@@ -13,6 +13,7 @@ from bids_scanrescan.stats.numerics.arrays import Array, count, mean, only
 from bids_scanrescan.stats.numerics.rows import Rows, Tables
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.results.notes import Note
 from bids_scanrescan.study.spellings import is_head_size
 
 _OPTION = "--adjust-head-size"
@@ -33,10 +34,7 @@ def adjust_for_head_size(sample: Sample, notes: list[str]) -> tuple[Sample, Tabl
         keep=sample.offered & ~_are_heads(sample),
         exponent=exponent,
     )
-    notes.append(
-        f"Every analysis is of volumes adjusted for head size ({some(names)}) by the {how}; "
-        "volumes_adjusted.tsv has them. Their error includes that of the head size."
-    )
+    notes.append(Note.HEAD_SIZE.format(names=some(names), how=how))
     sample = _scaled(sample, heads, average, exponent)
     return sample, {"head_size": used.frame(), "volumes_adjusted": _as_table(sample)}
 
@@ -48,7 +46,7 @@ def adjust_like(sample: Sample, used: pd.DataFrame, names: list[str], notes: lis
     cells = pd.MultiIndex.from_tuples([(name, *each) for name in names for each in measures])
     exponent = used.set_index(keys)["exponent"].reindex(cells).fillna(0).to_numpy()
     average = used.groupby("method")["mean_head_mm3"].first().reindex(names).to_numpy()
-    notes.append("Volumes were adjusted for head size, as the reference's were.")
+    notes.append(Note.HEAD_SIZE_AS_REFERENCE)
     heads, _ = _head_sizes(sample, notes)
     return _scaled(sample, heads, average, exponent.reshape(sample.offered.shape))
 
@@ -69,14 +67,14 @@ def _head_sizes(sample: Sample, notes: list[str]) -> tuple[Array, Array]:
     method = np.where(own, np.arange(len(titles)), lender)
     measure = scans[method].argmax(axis=1)
     if not own.all():
-        notes.append(f"Head sizes for {some(titles[~own])} are those of {titles[lender]}.")
+        notes.append(Note.HEAD_SIZE_LENT.format(methods=some(titles[~own]), lender=titles[lender]))
     heads = sample.values("excluded")[:, :, method, measure]
     lacking = np.isnan(heads) & (count(sample.volumes, 3) > 0)
     heads = np.where(lacking, mean(heads, 1)[:, None], heads)
     if filled := (lacking & ~np.isnan(heads)).any(axis=2).sum():
-        notes.append(f"Scans without a head size ({filled:,}) take the mean of that person's.")
+        notes.append(Note.HEAD_SIZE_FILLED.format(n=filled))
     if people := sorted(set(sample.people[np.nonzero(lacking & np.isnan(heads))[0]])):
-        notes.append(f"Left out for want of a head size ({len(people):,}): {some(people)}.")
+        notes.append(Note.NO_HEAD_SIZE.format(n=len(people), people=some(people)))
     return heads, sample.structure[measure]
 
 
@@ -102,15 +100,9 @@ def _scaled(sample: Sample, heads: Array, average: Array, exponent: Array) -> Sa
 
 
 def _as_table(sample: Sample) -> pd.DataFrame:
-    scans, rows = sample.scans.sort_values(["participant_id", "column"]), Rows()
-    at = scans["person"].to_numpy(), scans["column"].to_numpy()
-    names = {
-        "participant_id": "participant_id",
-        "session_id": "session_id",
-        "run": "run_as_written",
-    }
+    (at, labels), rows = sample.listed_scans(), Rows()
     rows.add(
-        {name: scans[column].to_numpy() for name, column in names.items()},
+        labels,
         sample.method_axis,
         sample.measure_axis,
         keep=~np.isnan(sample.volumes[at]),

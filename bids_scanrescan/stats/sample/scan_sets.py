@@ -131,9 +131,9 @@ def find_spans(sample: Sample) -> list[ScanSets]:
     window, opens = _windows(sample)
     undated = (window < 0) | (opens & (window == 0))
     spans = [
-        scan_sets(sample, Span.SHORT, ALL, window, sample.visit),
-        _trends(scan_sets(sample, Span.TREND, ALL, np.minimum(window, 0), sample.visit)),
-        scan_sets(sample, Span.SAME_VISIT, ALL, sample.visit, sample.run),
+        scan_sets(sample, Span.SHORT, ALL, window, sample.sitting),
+        _trends(scan_sets(sample, Span.TREND, ALL, np.minimum(window, 0), sample.sitting)),
+        scan_sets(sample, Span.SAME_VISIT, ALL, sample.sitting, np.arange(len(sample.visit))),
         *(
             scan_sets(sample, Span.UNKNOWN, name, (undated & own[:, None]) - 1, sample.visit)
             for name, _ in sample.by_group()
@@ -181,24 +181,27 @@ def headline_first(spans: list[ScanSets]) -> list[ScanSets]:
     return sorted(spans, key=lambda sets: order.index(Span(sets.span)))
 
 
-def by_scanner(sample: Sample, sets: ScanSets) -> list[ScanSets]:
-    """The scans of a span on one scanner, then on different ones; whichever of the two exist."""
+def on_scanners(sample: Sample, spans: list[ScanSets]) -> tuple[list[ScanSets], list[ScanSets]]:
+    """The spans' scans that share a scanner, and those that do not."""
     if set(sample.scanners) == {MISSING}:
-        return [_with_drifting(sample, sets)]
-    same = _with_drifting(sample, replace(sets.split(sample.scanner), scanners="same"))
-    if sets.span == Span.TREND:  # a line through a change of scanner would hide some of its bias
-        return [each for each in [_trends(same)] if len(each)]
-    across = replace(
-        sets.split(np.zeros_like(sample.scanner), sample.scanner), scanners="different"
-    )
-    return [each for each in (same, across) if len(each)]
+        return [_with_drifting(sample, sets) for sets in spans], []
+    same, different = [], []
+    for sets in spans:
+        own = _with_drifting(sample, replace(sets.split(sample.scanner), scanners="same"))
+        if sets.span == Span.TREND:  # a line through a change of scanner would hide its shift
+            same.append(_trends(own))
+            continue
+        same.append(own)
+        across = sets.split(np.zeros_like(sample.scanner), sample.scanner)
+        different.append(replace(across, scanners="different"))
+    return [sets for sets in same if len(sets)], [sets for sets in different if len(sets)]
 
 
 def span_between(sample: Sample, columns: Array) -> tuple[Array, Array]:
     """For each person, the span of some scans and the days from the first to the last."""
     visits = np.unique(sample.visit[columns])
     gap = np.ptp(visit_days(sample)[:, visits], axis=1)
-    gaps, which = np.unique(gap, return_inverse=True)
+    gaps, which = np.unique(np.maximum(gap, sample.least_gap), return_inverse=True)
     spans = [Span.between_visits(days, sample.options.retest_days) for days in gaps]
     span = np.array(spans)[which] if len(visits) > 1 else np.full(len(gap), Span.SAME_VISIT)
     days = np.ptp(sample.days[:, columns], axis=1)

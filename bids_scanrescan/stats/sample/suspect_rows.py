@@ -7,6 +7,7 @@ from scipy import special
 from bids_scanrescan.stats.numerics.arrays import Array, count, median, only, zeroed
 from bids_scanrescan.study.errors import some
 from bids_scanrescan.study.options.measure_kinds import THICKNESS_MM, Kind
+from bids_scanrescan.study.results.notes import Note
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import BY_NAME, MISSING, SIDES
 
@@ -32,6 +33,7 @@ def objections_to(
     """
     passes = (table["qc"] == "pass").to_numpy()
     judged = ~(passes & table["has_reason"].to_numpy()) & ~np.isnan(volumes[places])
+    judged &= kind is not Kind.CHANGE  # a change of zero is no copy
     limits = _possible(measures, kind)
     outside, foreign = _impossible(volumes, limits)
     original = _copies(volumes)[places[:3]]
@@ -54,21 +56,13 @@ def objections_to(
         listed = some(
             (" ".join(filter(None, x)) + f" {size:,.6g} {kind.unit}" for *x, size in named), 3
         )
-        notes.append(
-            f"{kind.plural.capitalize()} that no brain has are failed ({wrong.sum():,}): {listed}."
-        )
+        notes.append(Note.IMPOSSIBLE.format(plural=kind.plural, n=wrong.sum(), listed=listed))
     if copied.any():
         scans = list(dict.fromkeys(_scan_names(table[copied])))
-        notes.append(
-            f"Scans whose {kind.plural} are copies of an earlier scan's are not rescans, "
-            f"and are left out ({len(scans):,}): {some(scans, 3)}."
-        )
+        notes.append(Note.COPIES.format(plural=kind.plural, n=len(scans), listed=some(scans, 3)))
     if foreign.any():
         names = some(measures["structure"].to_numpy()[foreign.any(axis=0)], 3)
-        notes.append(
-            f"Most {kind.plural} of {names} are not those of a human in {kind.unit}: "
-            "check the unit."
-        )
+        notes.append(Note.NOT_HUMAN.format(plural=kind.plural, names=names, unit=kind.unit))
     return pd.DataFrame(
         {
             "qc": ["fail"] * len(failures) + ["invalid"] * len(repeats),

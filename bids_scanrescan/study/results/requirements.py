@@ -1,14 +1,14 @@
 """What each analysis needs of a design."""
 
-import re
+from collections.abc import Collection
 
-import pandas as pd
-
-from bids_scanrescan.stats.numerics.rows import Tables
 from bids_scanrescan.study.options.measure_kinds import Kind
 
 _TWICE = "two visits with two runs each: with one scan a visit, error and true change are one"
-_OF_VOLUMES = re.compile("[Vv]olume|Dice|caudate|Sensitivity")  # no design gives these of the rest
+# No design gives these tables and tests of any other kind of measure.
+_OF_VOLUMES = {"overlap", "volume_surface", "sensitivity", "volume_class"}
+_OF_VOLUMES |= {"caudate_vs_hippocampus", "pct_volume_diff_by_method", "dice_by_method"}
+_OF_CHANGES = {"slopes", "slope_differences", "trial_size"}
 _ICC = "three people with two scans"
 
 # The analysis, its tables (of which the first shows whether it ran), and what it needs.
@@ -25,8 +25,8 @@ _ANALYSES = (
     ("Agreement between methods", "method_agreement", "two methods on the same scans"),
     ("Failures shared by methods", "failure_overlap", "two methods, and a failed segmentation"),
     (
-        "Error and bias between scanners",
-        "summary_by_scanner scanner_bias",
+        "Error between scanners",
+        "summary_by_scanner",
         "a recorded scanner or site, and people who were scanned on two",
     ),
     ("Shift and error of each scanner", "scanner_effects", "two recorded scanners or sites"),
@@ -64,18 +64,20 @@ _TESTS = (
 )
 
 
-def not_run(tables: Tables, sensitivity: bool, kind: Kind) -> pd.DataFrame:
-    rows = [row for row in _ANALYSES if row[1].split()[0] not in tables]
-    tested = set(tables["reliability_tests"]["analysis"]) if "reliability_tests" in tables else ()
-    rows += [
-        (f"Morey's test of {name}", "reliability_tests", needs)
-        for name, analysis, needs in _TESTS
-        if analysis not in tested
+def not_run(tables: Collection[str], tests: Collection[str], kind: Kind) -> list[tuple[str, ...]]:
+    """Each analysis that is not among these tables and Morey's tests, its tables and its needs."""
+    rows: dict[str, tuple[str, ...]] = {row[1].split()[0]: row for row in _ANALYSES}
+    rows["sensitivity"] = (
+        "Sensitivity to true change",
+        "sensitivity",
+        "a run of scanrescan sensitivity",
+    )
+    lacking = [(name, row) for name, row in rows.items() if name not in tables]
+    lacking += [
+        (test, (f"Morey's test of {name}", "reliability_tests", needs))
+        for name, test, needs in _TESTS
+        if test not in tests
     ]
-    if not sensitivity:
-        rows.append(
-            ("Sensitivity to true change", "sensitivity", "a run of scanrescan sensitivity")
-        )
-    if kind is not Kind.VOLUME:
-        rows = [row for row in rows if not _OF_VOLUMES.search(row[0])]
-    return pd.DataFrame(rows, columns=["analysis", "tables", "needs"], dtype="str")
+    if kind is Kind.CHANGE:
+        return [row for name, row in lacking if name in _OF_CHANGES]
+    return [row for name, row in lacking if kind is Kind.VOLUME or name not in _OF_VOLUMES]
