@@ -25,12 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from bids_scanrescan.cli.assess_text import as_text
     from bids_scanrescan.io.tsv import as_tsv
-    from bids_scanrescan.workflows.group.assessing import assess_existing, read_reference
+    from bids_scanrescan.reports.decisions.assessment import assessment_text
+    from bids_scanrescan.workflows.group.assessing import assess_existing
     from bids_scanrescan.workflows.group.from_existing import describe_reading
+    from bids_scanrescan.workflows.group.stored import read_results
 
-    reference = read_reference(args.results)
+    reference = read_results(args.results)
     kind = Kind.of(reference)
     if args.measure not in (None, kind):
         cause = f"the reference measured the error of {kind}, and not of {args.measure}"
@@ -42,6 +43,6 @@ def run(args: argparse.Namespace) -> int:
             return DONE
         visits = analysis_flags.visits_from_args(args)
         found, whole = assess_existing(reference, args.inputs, reading, visits, args.ratings or ())
-    print(as_tsv(found.table) if args.tsv else as_text(found.table) + "\n", flush=True)
+    print(as_tsv(found.table) if args.tsv else assessment_text(found.table) + "\n", flush=True)
     print(*found.notes, sep="\n", file=sys.stderr if args.tsv else sys.stdout)
     return DONE if whole else SOME_FAILED

@@ -1,14 +1,18 @@
-"""Each person's change from their first usable visit to their last."""
+"""Each person's change from their first usable visit to their last, and their rate over all."""
+
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.stats.numerics.arrays import Array, count, mean
+from bids_scanrescan.stats.numerics.arrays import Array, count, mean, only, squares, zeroed
 from bids_scanrescan.stats.numerics.rows import Rows
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.stats.sample.scan_sets import visit_days
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.spans import DAYS_IN_A_YEAR, STEADY_DAYS
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.visit_words import in_known_order, order_labels
 
 
 def own_changes(sample: Sample, methods: list[str]) -> pd.DataFrame:
@@ -34,26 +38,63 @@ def own_changes(sample: Sample, methods: list[str]) -> pd.DataFrame:
         found = np.take_along_axis(by_visit, visit[:, None], axis=1)[people, 0]
         return np.where(paired, found, MISSING if found.dtype == object else np.nan)
 
-    ends: dict[str, Array] = {}
-    for name in ("session_id", "scanner", "protocol"):
-        known = np.stack([_of_visit(sample, name, own) for own in of_visit], axis=1)
-        ends |= {f"{name}_a": at(known, first), f"{name}_b": at(known, last)}
+    sessions, scanners = (
+        np.stack([_of_visit(sample, labels, own) for own in of_visit], axis=1)
+        for labels in (sample.scan_column("session_id"), sample.scanners[sample.scanner])
+    )
+    rate, leverage = _line(100 * np.log(values), only(present, days[..., None, None]))
     rows = Rows()
     rows.add(
         {"participant_id": sample.people[people]},
         {"method": methods},
         sample.measure_axis,
         keep=sample.offered,
-        **ends,
+        session_id_a=at(sessions, first),
+        session_id_b=at(sessions, last),
+        scanner_a=at(scanners, first),
+        scanner_b=at(scanners, last),
         days=at(days, last) - at(days, first),
         first_mm3=at(values, first),
         second_mm3=at(values, last),
+        n_visits=present.sum(axis=1)[people],
+        rate=rate[people],
+        leverage=leverage[people],
+        switched=_varies(scanners, present)[people],
     )
     return rows.frame()
 
 
-def _of_visit(sample: Sample, name: str, scans: Array) -> Array:
-    """What each person's scans of one visit have in a column; all of it, if they differ."""
-    texts, made = sample.scan_column(name)[:, scans], sample.scanned[:, scans]
+def _line(logs: Array, days: Array) -> tuple[Array, Array]:
+    """The least-squares slope over the dated visits, and its variance for a unit of error."""
+    years = days / DAYS_IN_A_YEAR
+    followed = np.fmax.reduce(days, axis=1) - np.fmin.reduce(days, axis=1) > STEADY_DAYS
+    leverage = only(followed, 1 / squares(years, 1))
+    return zeroed((years - mean(years, 1)[:, None]) * logs).sum(axis=1) * leverage, leverage
+
+
+def _varies(labels: Array, present: Array) -> Array:
+    """Whether a person's usable visits have two different labels."""
+    codes = only(labels != MISSING, pd.factorize(labels.ravel())[0].reshape(labels.shape))
+    codes = only(present, codes[..., None, None])
+    return np.asarray(np.fmax.reduce(codes, axis=1) > np.fmin.reduce(codes, axis=1))
+
+
+def _of_visit(sample: Sample, labels: Array, scans: Array) -> Array:
+    """What each person's scans of one visit have in `labels`; all of them, if they differ."""
+    texts, made = labels[:, scans], sample.scanned[:, scans]
     joined = [" and ".join(sorted(set(row[own]))) for row, own in zip(texts, made, strict=True)]
     return np.array(joined, dtype=object)
+
+
+def dates_against_labels(sample: Sample) -> dict[str, tuple[str, str]]:
+    """By person: two visits, as their labels or --session-order put them, dated the other way."""
+    stated, found = sample.options.session_order, {}
+    labels = order_labels(sample.scans["session_id"], stated)
+    visits = sample.scans.dropna(subset="day").groupby(["participant_id", "session_id"])["day"]
+    days = np.floor(visits.min()).unstack().reindex(columns=labels)
+    for person, own in zip(days.index, days.to_numpy(float), strict=True):
+        for a, b in pairwise(np.flatnonzero(~np.isnan(own))):
+            pair = labels[a], labels[b]
+            if own[b] < own[a] and MISSING not in pair and (stated or in_known_order(*pair)):
+                found[str(person)] = pair
+    return found

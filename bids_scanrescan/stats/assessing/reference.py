@@ -2,25 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from math import isnan
 
-import numpy as np
 import pandas as pd
 
+from bids_scanrescan.stats.answers.estimates import estimates_of
 from bids_scanrescan.stats.methods.shares import versions_of
-from bids_scanrescan.stats.planning.schedules import usable_rates
 from bids_scanrescan.stats.sample.arranging import refuse_signed
-from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.stats.sample.validation import UNNAMED, require_columns
-from bids_scanrescan.study.errors import UserError, some
-from bids_scanrescan.study.options.analysis_options import AnalysisOptions
-from bids_scanrescan.study.spans import DAYS_IN_A_YEAR, Span
+from bids_scanrescan.stats.sample.cube import ALL, Sample
+from bids_scanrescan.stats.sample.validation import UNNAMED
+from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.results.estimates import Estimates
+from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
 
 MEASURE = ["method", "structure", "hemisphere"]
-TABLES = ("design", "summary", "summary_by_scanner", "scan_labels", "shares", "slopes", "head_size")
-_ERROR = ["span", "group", "called", "n", "wcv_pct", "df"]
-_RATE = ["rate_pct_per_year", "rate_se", "rate_df", "days_median", "measured_slope_sd_pct"]
-_SPREADS = ["slope_sd_pct", "residual_sd_pct", "visit_sd_pct", "runs_per_visit"]
 _ABOUT = "the reference"
 
 
@@ -29,13 +26,22 @@ class Reference:
     tables: Mapping[str, pd.DataFrame]
 
     def __post_init__(self) -> None:
-        if "summary" not in self.tables:
-            raise UserError(_ABOUT, "it has no summary", "Give the tables of `analyse`.")
-        require_columns(self.tables["summary"], [*MEASURE, *_ERROR, "headline"], "its summary")
-        refuse_signed(self.tables["summary"], _ABOUT)
-        if self.errors()["wcv_pct"].isna().all():
+        if "summary" in self.tables:
+            refuse_signed(self.tables["summary"], _ABOUT)
+        if not any(record.error.scan.known for record in self.records):
             cause = "it measured no error: that needs scans close in time, or three dated visits"
             raise UserError(_ABOUT, cause, "Give the results of a study with rescans.")
+
+    @cached_property
+    def records(self) -> list[Estimates]:
+        """One for each measure. Undated groups are never pooled: take controls, or the largest."""
+        chosen: dict[tuple[str, str, str], Estimates] = {}
+        for x in sorted(
+            estimates_of(self.tables),
+            key=lambda x: (not x.error.scan.known, x.group != self.control_group, -x.error.people),
+        ):
+            chosen.setdefault((x.method, x.structure, x.hemisphere), x)
+        return list(chosen.values())
 
     @property
     def methods(self) -> list[str]:
@@ -71,49 +77,49 @@ class Reference:
             names.append(name)
         return names
 
-    def described_methods(self) -> str:
+    @property
+    def described_methods(self) -> tuple[str, ...]:
         exact = (x if "@" in x else f"{x}@{self._version(x)}" for x in self.methods)
-        return some(name.removesuffix(f"@{MISSING}") for name in exact)
+        return tuple(name.removesuffix(f"@{MISSING}") for name in exact)
 
     def _version(self, method: str) -> str:
         shares = self.tables.get("shares", pd.DataFrame(columns=["method", "tool_version"]))
         return next(iter(shares["tool_version"][shares["method"] == method]), MISSING)
 
     def errors(self) -> pd.DataFrame:
-        summary = self.tables["summary"]
-        return self._one_each(summary[summary["headline"]])
-
-    def errors_between_scanners(self) -> pd.DataFrame:
-        table = self.tables.get("summary_by_scanner")
-        none = self.tables["summary"][:0]
-        return self._one_each(none if table is None else table[table["scanners"] == "different"])
-
-    def _one_each(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Of the first span. Undated groups are never pooled: take the controls, or the largest."""
-        rows = rows[rows["span"] != Span.LONG]
-        ranks = rows.assign(
-            later=pd.factorize(rows["span"])[0],
-            patients=rows["group"] != self.control_group,
-            fewer=-rows["n"],
+        """A row for each measure on one scanner, and a row for it across scanners."""
+        return pd.DataFrame(
+            {
+                **{name: getattr(record, name) for name in MEASURE},
+                "moved": moved,
+                "blind": record.blind,
+                "span": error.span or MISSING,
+                "group": record.group if error.span == Span.UNKNOWN else ALL,
+                "n_reference": error.people,
+                "wcv_pct": error.scan.value,
+                "df": error.gaussian_df,
+            }
+            for record in self.records
+            for moved, error in ((False, record.error), (True, record.between_scanners))
         )
-        rows = ranks.sort_values(["later", "patients", "fewer"], kind="stable")
-        # Release 0.1.0 had neither of these columns, and its df was the Gaussian one.
-        rows = rows.assign(
-            df=rows.get("df_gaussian", rows["df"]), able=rows.get("tells_people_apart", True)
-        )
-        rows = rows.astype({"wcv_pct": float, "df": float, "n": float})
-        return rows.drop_duplicates(MEASURE)[[*MEASURE, *_ERROR, "able"]]
 
     def controls(self) -> pd.DataFrame:
         """Their yearly rate and how it varies, in 100 ln(value); no rows if there is none."""
-        rates = self.tables.get("slopes", pd.DataFrame())
-        rates = rates.reindex(columns=[*MEASURE, "group", *_RATE, *_SPREADS])
-        rates = rates[rates["group"].isin({self.control_group} - {MISSING})]
-        rates = rates.astype(dict.fromkeys([*_RATE, *_SPREADS], float))
-        (retest_days,) = self._values("design", "retest_days", str(AnalysisOptions.retest_days))
-        rates = usable_rates(rates, float(retest_days))
-        scan = rates["residual_sd_pct"] ** 2 + rates["visit_sd_pct"].fillna(0) ** 2
-        return rates.astype(dict.fromkeys(MEASURE, "str")).assign(
-            years=rates["days_median"] / DAYS_IN_A_YEAR,
-            scan_variance=np.where(rates["slope_sd_pct"].isna(), np.nan, scan),
-        )
+        rows = []
+        for record in self.records:
+            course = record.course
+            if record.group != self.control_group or record.group == MISSING:
+                continue
+            if course is None or isnan(course.years):
+                continue
+            scan = course.scan if course.true_sd.known else record.error.scan
+            # Two visits give only the spread of measured rates, from which the error is taken out.
+            error = course.leverage * scan.value**2 / course.runs_per_visit
+            left = max(course.measured_sd.value**2 - error, 0)
+            spread = course.true_sd.value**2 if course.true_sd.known else left
+            rows.append(
+                {name: getattr(record, name) for name in MEASURE}
+                | {"rate": course.rate, "df": course.rate_df, "scan": scan.value}
+                | {"variance": spread + course.rate_se**2}
+            )
+        return pd.DataFrame(rows)

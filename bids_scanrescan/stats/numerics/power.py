@@ -6,17 +6,18 @@ import numpy as np
 from scipy import optimize, special
 from statsmodels.stats.power import ttest_power
 
-from bids_scanrescan.stats.numerics.arrays import Array, finite, only, zeroed
+from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
 from bids_scanrescan.stats.numerics.inference import ALPHA, TAILS
 
 POWER = 0.8
 MOST_PEOPLE = 1e8
 
 
-def achieved_power(effect: Array, n: Array, arms: int, alpha: float) -> Array:
-    """`effect` is in standard deviations. One arm is a paired test, and `n` is per arm."""
+def achieved_power(effect: Array, n: Array, arms: int, alpha: float, ratio: float = 1) -> Array:
+    """`effect` is in standard deviations. One arm is a paired test. Two hold n and `ratio` n."""
+    count, df = (n, n - 1) if arms == 1 else (n / (1 + 1 / ratio), n * (1 + ratio) - 2)
     upper, lower = (
-        ttest_power(effect, n / arms, alpha / 2, df=arms * (n - 1), alternative=tail)
+        ttest_power(effect, count, alpha / 2, df=df, alternative=tail)
         for tail in ("larger", "smaller")
     )
     # The tails are taken apart because scipy may answer NaN where one is certain or nil.
@@ -40,20 +41,15 @@ def smallest(enough: Callable[[Array, Array], Array], guess: Array, least: int) 
 
 
 def people_needed(
-    effect: Array | float, arms: int, power: float = POWER, alpha: float = ALPHA
+    effect: Array | float, arms: int, power: float = POWER, alpha: float = ALPHA, ratio: float = 1
 ) -> Array:
     """NaN where the effect is not positive, or would need more people than could ever be had."""
     effects = np.minimum(only(np.greater(effect, 0), effect), 1e3)
     z = special.ndtri(1 - alpha / 2)
-    guess = arms * ((z + special.ndtri(power)) / effects) ** 2 + z**2 / (2 * arms)
+    guess = (1 + (arms - 1) / ratio) * ((z + special.ndtri(power)) / effects) ** 2 + z**2 / 2 / arms
     return smallest(
-        lambda n, cells: achieved_power(effects[cells], n, arms, alpha) >= power, guess, 2
+        lambda n, cells: achieved_power(effects[cells], n, arms, alpha, ratio) >= power, guess, 2
     )
-
-
-def people_to_enrol(analysed: Array, kept: Array | float) -> Array:
-    """Rounded first, because 21 / 0.7 is a little over 30 in floating point."""
-    return finite(np.ceil(np.round(analysed / kept, 9)))
 
 
 def people_for_precision(sd: float, within: float) -> float:
@@ -65,9 +61,11 @@ def people_for_precision(sd: float, within: float) -> float:
     return float(smallest(enough, np.array([(2 * sd / within) ** 2]), 2)[0])
 
 
-def detectable_effect(n: int, arms: int, power: float = POWER, alpha: float = ALPHA) -> float:
+def detectable_effect(
+    n: int, arms: int, power: float = POWER, alpha: float = ALPHA, ratio: float = 1
+) -> float:
     def shortfall(effect: float) -> float:
-        return float(achieved_power(np.array(effect), np.array(n), arms, alpha)) - power
+        return float(achieved_power(np.array(effect), np.array(n), arms, alpha, ratio)) - power
 
     high = 1.0
     while shortfall(high) < 0:

@@ -1,257 +1,191 @@
-"""From measured error to a design: people for an effect, or the effect that people can show."""
+"""A user's question about a trial: which estimates answer it, or what must be stated first."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.stats.answers.outcomes import BLIND
-from bids_scanrescan.stats.methods.shares import Share, Shares, Source
-from bids_scanrescan.stats.numerics.arrays import Array
-from bids_scanrescan.stats.numerics.power import smallest
-from bids_scanrescan.stats.numerics.rows import Columns, whole_numbers, with_limits
-from bids_scanrescan.stats.planning.answers import answer
-from bids_scanrescan.stats.planning.grant import grant_paragraph
-from bids_scanrescan.stats.planning.plan_inputs import (
-    Draws,
-    PlanBasis,
-    Row,
-    Variances,
-    ask_for_spread,
-)
-from bids_scanrescan.stats.planning.slope_plans import on_schedule, slope_rows
-from bids_scanrescan.stats.planning.trials import times_as_long
-from bids_scanrescan.stats.reliability import icc
+from bids_scanrescan.stats.answers.estimates import estimates_of
+from bids_scanrescan.stats.planning.planner import size_trials
 from bids_scanrescan.stats.sample.arranging import refuse_signed
+from bids_scanrescan.stats.sample.cube import BOTH, MethodName
 from bids_scanrescan.study.errors import UserError, some
-from bids_scanrescan.study.methods import method_title
-from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.options.trial import Trial
-from bids_scanrescan.study.spans import DAYS_IN_A_YEAR, Span
-from bids_scanrescan.study.spellings import is_head_size
+from bids_scanrescan.study.results.estimates import Estimates
+from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.spellings import is_head_size, key, match_structure, parse_side
+from bids_scanrescan.study.structures import MISSING
 
-_SWITCH = {
-    2: "Both arms change scanner alike, so the mean shift cancels between them: the cost is that "
-    "of its differing between people. If they may not, the size with a shift per arm is safe. The "
-    "bridging study measures the shift, which each arm's own rate needs.",
-    1: "With one arm the shift is estimated beside the rate, from the trial's own scans. There is "
-    "no size where those cannot tell it from time.",
-}
-_ADJUSTED = "Volumes are adjusted for head size."
+Results = Mapping[str, pd.DataFrame]
+_BRIDGE = "Scan some people on both scanners, days apart."
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The answer as a table, and the sentences that qualify it.
-
-    A slope trial also has `paragraphs` for a grant, one for each row; empty if it has no answer.
-    """
-
-    table: pd.DataFrame
-    notes: tuple[str, ...]
-    paragraphs: tuple[str, ...] = ()
+def design_of(tables: Results) -> dict[str, str]:
+    return tables["design"].iloc[0].to_dict() if "design" in tables else {}
 
 
-@np.errstate(all="ignore")
-def plan_trial(
-    tables: Mapping[str, pd.DataFrame],
-    trial: Trial,
-    structure: str,
-    hemisphere: str | None = None,
-    method: str | None = None,
-    *,
-    beside: Sequence[Sequence[float]] = (),
-) -> Plan:
-    """Size a trial from measured error, or find the effect that its people can detect.
-
-    With `trial.months`, or from a study of three or more visits, the trial compares rates per year
-    (Ard and Edland 2011). Otherwise it compares the change between two visits.
-
-    Args:
-        tables: Those of `analyse`, with `sensitivity` where it was measured.
-        trial: The question and the design.
-        structure: Such as "hippocampus".
-        hemisphere: L, R or both. By default each.
-        method: A method, or a tool for all its streams. By default each.
-        beside: Other schedules, in months, to set beside the trial's.
-
-    Returns:
-        A row per method, side, group and number of scans a visit, with 95% intervals, and notes.
-
-    Raises:
-        UserError: If the tables cannot answer it; the message says what to state instead.
-
-    Example:
-        plan_trial(tables, Trial(slowing_pct=25, group="AD"), "hippocampus").table
-    """
-    measured = PlanBasis.select(tables, structure, hemisphere, method)
-    trial = on_schedule(trial, measured)
-    trials = [trial, *(replace(trial, months=tuple(months)) for months in beside)]
-    if beside and not trial.months:
-        raise UserError("beside", "the trial has no schedule of its own", "Give it `months`.")
-    _check_groups(measured, trial)
-    refuse_signed(measured.errors, structure)
-    if is_head_size(name := measured.errors["structure"].iloc[0]):
-        raise UserError("--structure", f"{name} is head size, which is no outcome", "Name another.")
-    shares, rows, paragraphs = Shares.stored(tables), [], []
-    notes = measured.without_rates(trial)
-    for (keys, study), each in product(measured.cases(), trials):
-        # Every schedule has the same draws, and the share of the first one's whole loss.
-        years = trial.months[-1] / 12 if trial.months else 1
-        draws, loss = Draws(), abs(trial.change_pct or 0) * years
-        found = shares.found(keys["method"], keys["structure"], keys["hemisphere"], loss)
-        size = slope_rows if trial.months else _two_visit_rows
-        for figures, caveats in size(study, each, draws, draws.share(found)):
-            row = keys | figures | {"share_found_pct": 100 * found.value if found else np.nan}
-            rows.append(row)
-            notes += caveats
-            if trial.months:
-                said = [*caveats, _ADJUSTED * ("head_size" in tables)]
-                paragraphs.append(grant_paragraph(row, each, Kind.of(tables), said))
-        if study.blind:
-            notes.append(f"There is no plan for {method_title(keys['method'])}, which {BLIND}.")
-        elif trial.slowing_pct is None:
-            notes.append(_about_share(keys["method"], found))
-    if not rows:
-        raise ask_for_spread(measured, trial)
-    table = whole_numbers(pd.DataFrame(rows))
-    if len(left := set(measured.errors["method"]) - set(table["method"])):
-        notes.append(f"The results cannot answer this for {some(sorted(left))}.")
-    if (table.filter(like="_high").count(axis=1) < table.filter(like="_low").count(axis=1)).any():
-        notes.append("An upper limit is n/a where the effect that the method sees may be nil.")
-    if trial.switch_share:
-        notes.append(_SWITCH[trial.arms])
-    return Plan(table, tuple(dict.fromkeys(filter(None, notes))), tuple(paragraphs))
+def chosen_rows(
+    tables: Results, structure: str | None, hemisphere: str | None, method: str | None
+) -> pd.DataFrame:
+    """The rows of the summaries, or else of the rates, with names as people type them."""
+    source = next((name for name in ("summary", "slopes") if name in tables), None)
+    if source is None:
+        raise UserError("the tables", "there is no summary", "Give the tables of `analyse`.")
+    rows = pd.concat(tables[name] for name in (source, f"{source}_both_sides") if name in tables)
+    known = list(rows["structure"])
+    usual = "hippocampus" if "hippocampus" in known or not known else known[0]
+    structure = structure or design_of(tables).get("primary_structure", usual)
+    if structure not in known and (found := match_structure(structure)):
+        structure, hemisphere = found.name, hemisphere or found.hemisphere
+    side = hemisphere and (parse_side(hemisphere) or hemisphere)
+    for column, wanted in (("structure", structure), ("method", method), ("hemisphere", side)):
+        if wanted is None:
+            continue
+        known = list(rows[column].unique())
+        alike = [name for name in known if key(name) == key(wanted)]
+        # A tool's bare name stands for all its streams.
+        alike = alike or [x for x in known if MethodName(x, "").family[0] == wanted.lower()]
+        if not (chosen := [wanted] if wanted in known else alike):
+            cause = f"the results have no {column} {wanted}"
+            raise UserError(f"--{column}", cause, f"Choose from {some(known, 30)}.")
+        rows = rows[rows[column].isin(chosen)]
+    return rows
 
 
-def _two_visit_rows(
-    study: PlanBasis, trial: Trial, draws: Draws, share: Array
-) -> Iterator[tuple[Columns, tuple[str, ...]]]:
-    for group, change, variances in _scenarios(study, trial, draws, share):
-        kept = trial.kept(variances.days / DAYS_IN_A_YEAR) * (1 - variances.lost)
-        for scans, variance in enumerate(variances[:2], start=1):
-            row: Columns = {"group": group, "n_measured": variances.people}
-            row |= {"scans_per_visit": scans, "sd_pct": np.sqrt(variance[0])}
-            row |= {"failed_changes_pct": 100 * variances.lost}
-            sd = np.sqrt(variance) * (not study.blind)
-            yield row | answer(trial, change, share, sd, kept), (variances.note,)
-
-
-def _about_share(method: str, share: Share | None) -> str:
-    if share is None:
-        return (
-            "Where no share found is given, the change is as the method measures it, and a true "
-            "change may need more people; scanrescan sensitivity measures the share."
+def chosen_records(tables: Results, rows: pd.DataFrame, trial: Trial) -> list[Estimates]:
+    """Those of `chosen_rows`, with the share of a loss as large as the trial's."""
+    refuse_signed(rows, structure := rows["structure"].iloc[0])
+    if is_head_size(structure):
+        raise UserError(
+            "--structure", f"{structure} is head size, which is no outcome", "Name another."
         )
-    where = "in this study" if share.source == Source.STUDY else "with this version on other scans"
-    basis = f"{share.people} people" if share.people > 1 else "one person, which gives no interval"
-    kinds = share.kinds.replace(" ", ", ")
-    return f"The share that {method_title(method)} finds was measured {where} ({kinds}; {basis})."
-
-
-def _check_groups(measured: PlanBasis, trial: Trial) -> None:
-    if measured.errors.empty:
-        cause = "nobody has two usable scans of this structure"
-        raise UserError("the results", cause, "A plan needs rescans.")
-    groups = sorted(
-        {*measured.changes["group"], *measured.errors["group"], *measured.slopes["group"]}
-    )
+    loss = abs(trial.change_pct or 0) * (trial.months[-1] / 12 if trial.months else 1)
+    wanted = set(zip(rows["method"], rows["hemisphere"], strict=True))
+    records = [
+        x for x in estimates_of(tables, structure, loss) if (x.method, x.hemisphere) in wanted
+    ]
+    groups = {record.group for record in records}
+    groups |= {
+        x
+        for name in ("scan_labels", "change_spread")
+        for x in tables.get(name, {}).get("group", ())
+    }
     for option, name in (("--group", trial.group), ("--excess-over", trial.excess_over)):
         if name is not None and name not in groups:
-            raise UserError(option, f"there is no group {name}", f"Choose from {some(groups, 12)}.")
+            raise UserError(
+                option, f"there is no group {name}", f"Choose from {some(sorted(groups), 12)}."
+            )
+    return records
 
 
-def _days(row: Row) -> float:
-    """Results of release 0.1.0 have only the median."""
-    return float(row["days_mean" if "days_mean" in row else "days_median"])
+def on_schedule(trial: Trial, records: Sequence[Estimates]) -> Trial:
+    """With the pilot's own visits, if it had three or more and the trial states none."""
+    if trial.months:
+        return trial
+    months = next((x.months for x in records if x.course and len(x.months) > 2), ())
+    for option, figure in (("--change", trial.change_pct), ("--true-change-sd", trial.stated_sd)):
+        if months and figure is not None:
+            cause = "the study has three or more visits, so this could be per year or in total"
+            own = " ".join(f"{month:g}" for month in months)
+            remedy = f"Give it per year, with the trial's visits. This study's are --months {own}."
+            raise UserError(option, cause, remedy)
+    if months:
+        return replace(trial, months=months)
+    for option, given in (
+        ("--rate", trial.rate_pct_per_year),
+        ("--switch-share", trial.switch_share),
+    ):
+        if given:
+            raise UserError(option, "it needs the trial's visits", "Give --months, such as 0 6 12.")
+    return trial
 
 
-def _scenarios(
-    study: PlanBasis, trial: Trial, draws: Draws, share: Array
-) -> Iterator[tuple[str, Array, Variances]]:
-    """The group, its measured mean change (NaN if there is none), and the variances of change."""
-    stated = trial.true_change_sd_pct
-    followed = study.follow_ups(undated=stated == "measured" or trial.slowing_pct is not None)
-    normal = [(x, draws.spread(x).mean) for x in followed if x["group"] == trial.excess_over]
-    if trial.excess_over and not normal:
-        return
-    rescans = study.rescans() if isinstance(stated, int | float) else []
-    if isinstance(stated, int | float) and trial.slowing_pct is None:
-        for row in (row for row in rescans if trial.is_for(row["group"])):
-            yield row["group"], share * np.nan, draws.from_rescans(row, share * stated, study)
-        return
-    for row in followed:
-        if not trial.is_for(row["group"]):
-            continue
-        spread = draws.spread(row)
-        change = spread.mean - sum(mean * times_as_long(_days(row), _days(x)) for x, mean in normal)
-        if not isinstance(stated, int | float):
-            yield row["group"], change, draws.from_follow_up(row, spread, study)
-        # Undated visits cannot be both the follow-up and the rescan.
-        elif rescans and rescans[0]["span"] != Span.UNKNOWN:
-            yield row["group"], change, draws.from_rescans(rescans[0], share * stated, study)
+def plan_table(
+    records: Sequence[Estimates], trials: Sequence[Trial], design: Mapping[str, str]
+) -> pd.DataFrame:
+    """The rows of each schedule. The headline is of the first."""
+    first, *others = (size_trials(records, trial) for trial in trials)
+    if first.empty:
+        raise _what_is_missing(records, trials[0])
+    first = with_headline(first, design.get("control_group"), design.get("untreated_group"))
+    table = pd.concat([first, *(x.assign(headline=False) for x in others)], ignore_index=True)
+    return table.sort_values(["method", "hemisphere"], kind="stable", ignore_index=True)
 
 
-@np.errstate(all="ignore")
-def plan_reliability_study(
-    tables: Mapping[str, pd.DataFrame],
-    width: float,
-    structure: str,
-    hemisphere: str | None = None,
-    method: str | None = None,
-    expected_icc: float | None = None,
-) -> Plan:
-    """People for a 95% interval of ICC(A,1) (McGraw and Wong 1996) no wider than `width`.
+def with_headline(table: pd.DataFrame, control: str | None, untreated: str | None) -> pd.DataFrame:
+    """Marks the row to quote for each method and structure.
 
-    Args:
-        tables, structure, hemisphere, method: As for `plan_trial`.
-        width: From the interval's lower limit to its upper, such as 0.1.
-        expected_icc: In place of the ICC that was measured.
-
-    Returns:
-        A row per method, side and group for 2, 3 and 4 scans a person, and notes.
-
-    Raises:
-        UserError: For a value out of range, or if no ICC was measured or stated.
-
-    Example:
-        plan_reliability_study(tables, 0.1, "hippocampus", method="first").table
+    It has one scan a visit. Untreated patients go first, then both sides, then the smaller trial.
     """
-    if not 0.001 <= width <= 1:
-        raise UserError("--icc-width", "the value is out of range", "Give a width such as 0.1.")
-    if expected_icc is not None and not 0 <= expected_icc < 1:
-        raise UserError("--icc", "the value is out of range", "Give an ICC such as 0.9.")
-    cases: list[tuple[Columns, list[float]]] = []
-    if expected_icc is not None:
-        cases.append(({"structure": structure}, [expected_icc] * 3))
-    else:
-        for keys, study in PlanBasis.select(tables, structure, hemisphere, method).cases():
-            cases += [
-                (keys | {"group": row["group"]}, [row[f"icc_a1{x}"] for x in ("", "_low", "_high")])
-                for row in study.rescans()
-                if not np.isnan(row["icc_a1"])
-            ]
-    rows = []
-    for (keys, iccs), k in product(cases, (2, 3, 4)):
-        value, low, high = np.clip(iccs, 0, 1 - 1e-9)
-        # The widest interval need not be at either limit of the ICC.
-        n = _people_for_width(np.append(value, np.linspace(low, high, 21)), k, width)
-        people = with_limits("n", n[0], (n.min(), n.max())) if expected_icc is None else {"n": n[0]}
-        rows.append(keys | {"icc_a1": value, "scans_each": k} | people)
-    if not rows:
-        cause = "the results hold no ICC of rescans for this structure"
-        raise UserError("--icc-width", cause, "State the ICC that you expect with --icc.")
-    note = "That width is reached if the study finds this ICC, in people as varied as these."
-    return Plan(whole_numbers(pd.DataFrame(rows)), (note,))
+    control, untreated = (None if name == MISSING else name for name in (control, untreated))
+    size = table["detectable_change_pct" if "detectable_change_pct" in table else "n_enrol"]
+    ranks = table[["method", "structure", "scans_per_visit"]].assign(
+        unsized=size.isna(),
+        treated=table["group"] != untreated,
+        healthy=table["group"] == control,
+        one_side=table["hemisphere"] != BOTH,
+        size=size,
+    )
+    first = ranks.sort_values(list(ranks), kind="stable").drop_duplicates(["method", "structure"])
+    return table.assign(headline=table.index.isin(first.index))
 
 
-def _people_for_width(iccs: Array, k: int, width: float) -> Array:
-    def narrow_enough(n: Array, cells: Array) -> Array:
-        noise, scans = 1 - iccs[cells], np.full(len(n), k)
-        dfs = (n - 1, scans - 1, (n - 1) * (k - 1))
-        expected = icc.MeanSquares(noise + k * iccs[cells], noise, noise, n, scans, *dfs)
-        return np.asarray(np.ptp(expected.agreement_limits(), axis=0) <= width)
+def stated_record(trial: Trial, structure: str | None) -> Estimates:
+    """Without a pilot, the trial states every figure."""
+    wanted = {"--true-change-sd": trial.stated_sd, "--error-sd": trial.error_sd_pct}
+    if trial.slowing_pct is not None:
+        wanted["--rate"] = trial.rate_pct_per_year
+    if lacking := [option for option, figure in wanted.items() if figure is None]:
+        remedy = f"Give a pilot's RESULTS_DIR, or give {' and '.join(lacking)} from a paper."
+        raise UserError("plan", "there is no pilot, and not every figure is stated", remedy)
+    return Estimates(structure=structure or MISSING)
 
-    return smallest(narrow_enough, np.full(len(iccs), 30.0), icc.MIN_PEOPLE)
+
+def _what_is_missing(records: Sequence[Estimates], trial: Trial) -> UserError:
+    asked = [x for x in records if trial.is_for(x.group)]
+    courses = [x.course for x in asked if x.course]
+    undated = any(np.isnan(x.years) for x in courses)
+    failures = {x.no_course for x in asked} - {None, Reason.NOT_FOLLOWED, Reason.TOO_BRIEF}
+    needs_course = trial.stated_sd is None or trial.slowing_pct is not None
+    crossed = any(Reason.ACROSS_SCANNERS in x.caveats and not x.error.scan.known for x in asked)
+    if needs_course and not courses and (Reason.CONFOUNDED in failures or crossed):
+        return UserError("the results", Reason.CONFOUNDED.words, _BRIDGE)
+    if needs_course and not courses and failures:
+        cause = f"there is no rate of change, since {min(filter(None, failures)).words}"
+        return UserError(
+            "the results", cause, "State the effect with --change and --true-change-sd."
+        )
+    if not courses and not any(x.error.scan.known for x in asked) and trial.stated_sd is None:
+        cause = "too few people have two usable scans of this structure"
+        return UserError("the results", cause, "A plan needs rescans or a follow-up.")
+    if needs_course and undated and trial.months:
+        remedy = "Run the analysis again with --days-between, or with dates."
+        return UserError("--months", "the visits have no dates, so there is no rate", remedy)
+    if trial.slowing_pct is not None and not courses and trial.rate_pct_per_year is None:
+        cause = "no group of several people was followed for long enough to measure its change"
+        return UserError(
+            "--slowing", cause, "Give --rate, --true-change-sd and --months from a paper."
+        )
+    if trial.excess_over and not any(x.course for x in records if x.group == trial.excess_over):
+        cause = f"the change of {trial.excess_over} was not measured"
+        return UserError("--excess-over", cause, "Name another group, or leave it out.")
+    if trial.stated_sd is not None:
+        cause = "too few scans were close in time, so error cannot be told from true change"
+        return UserError(
+            "--true-change-sd",
+            cause,
+            "Leave it out to use the observed spread, or give --error-sd.",
+        )
+    remedy = (
+        "Give --true-change-sd PCT: the SD between people of their true percent change "
+        f"{'a year' if trial.months else 'over your study'}, from an earlier study. "
+        "Give 0 only if everyone changes alike."
+    )
+    if undated:
+        remedy += (
+            " If the undated visits were as far apart as yours will be, "
+            "give --true-change-sd measured."
+        )
+    cause = "rescans measure error, but not how much true change differs between people"
+    return UserError("--true-change-sd", cause, remedy)

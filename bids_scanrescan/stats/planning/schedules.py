@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
+from bids_scanrescan.stats.numerics.arrays import Array, only
 
 _VAST = 1e6  # a variance that leaves no information
 
@@ -45,6 +44,8 @@ def rate_variance(
     years, visits = np.array(months) / 12, len(months)
     if np.isnan(person.slope + person.error):
         return np.nan
+    if not (dropout_per_year or failing or switch):
+        return person.slope + leverage(months) * person.error
     line = np.stack([np.ones(visits), years], axis=1)
     intercept = _VAST / 100 if np.isnan(person.intercept) else person.intercept
     people = [[intercept, person.covariance], [person.covariance, person.slope]]
@@ -74,39 +75,3 @@ def rate_variance(
     size = 3 if switch.estimated else 2
     variance = np.linalg.inv(total[:size, :size] + 1e-12 * np.eye(size))[1, 1]
     return float(only(variance < _VAST, variance))
-
-
-class Spreads(NamedTuple):
-    """What rows of `slopes` say of the variances. Those of errors are of a visit's mean."""
-
-    slope: Array
-    as_measured: Array  # the error with the study's own number of runs
-    one: Array  # with one scan a visit
-    two: Array  # NaN if no visit had two
-
-    @classmethod
-    def of(cls, slopes: pd.DataFrame, as_error: Array | bool) -> "Spreads":
-        """Two visits leave some spread that may be true or error; `as_error` says which."""
-        whole, slope, visit, residual = (
-            slopes[f"{name}_sd_pct"].to_numpy(float) ** 2
-            for name in ("measured_slope", "slope", "visit", "residual")
-        )
-        own, runs = slopes[["slope_leverage", "runs_per_visit"]].to_numpy(float).T
-        left = np.maximum(whole - own * zeroed(residual) / runs, 0)
-        visit = np.where(np.isnan(slope), left / own * as_error, zeroed(visit))
-        slope = np.where(np.isnan(slope), left * (1 - as_error), slope)
-        run = zeroed(residual)
-        return cls(slope, visit + run / runs, visit + run, only(runs > 1, visit + run / 2))
-
-    @classmethod
-    def at_worst(cls, slopes: pd.DataFrame, months: Sequence[float]) -> "Spreads":
-        return cls.of(slopes, leverage(months) > slopes["slope_leverage"].to_numpy(float))
-
-
-def usable_rates(slopes: pd.DataFrame, retest_days: float) -> pd.DataFrame:
-    """Those of a population, from a follow-up: over the weeks of a rescan, a rate is all error."""
-    return slopes[(slopes["days_median"] > retest_days) & slopes["measured_slope_sd_pct"].notna()]
-
-
-def as_text(months: Sequence[float]) -> str:
-    return " ".join(f"{month:g}" for month in months)

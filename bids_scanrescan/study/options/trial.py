@@ -9,6 +9,8 @@ from bids_scanrescan.study.errors import UserError
 
 MOST_VISITS, LAST_MONTH = 120, 1200
 
+USUAL_SLOWING_PCT, USUAL_CHANGE_PCT = 25.0, 1.0
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -16,9 +18,9 @@ class Trial:
 
     Attributes:
         change_pct: The true difference between the arms' mean changes, in percent of volume.
-            In a slope trial this and `true_change_sd_pct` are per year.
+            With `months` this and `true_change_sd_pct` are per year.
         slowing_pct: The share of a group's measured change that a treatment removes.
-        people: Enrolled in each arm; the answer is then the effect that they can detect.
+        people: Enrolled in each arm, or in the smaller. The answer is the effect they can detect.
         true_change_sd_pct: The SD of true change between people, or "measured" to take undated
             visits as a follow-up. By default it is measured if visits were far apart.
         group: The group to plan for. By default each.
@@ -26,13 +28,16 @@ class Trial:
         arms: 2, or 1 to test one group's change.
         power: Of the two-sided t test at `alpha`.
         dropout: The fraction of people lost by the last visit.
-        months: The visits of a slope trial, from 0. By default those of a study that had several.
+        months: The trial's visits, from 0. By default those of the pilot.
         dropout_per_year: The fraction of those still there who leave each year.
         scanner: The one whose error to assume. By default that of all the study's scans.
         switch_share: The fraction of each arm who change scanner.
         switch_month: The first month on the new scanner. By default halfway.
         switch_sd_pct: The SD of the shift between people. By default as measured.
         shift_within_pct: How far the bridging study's 95% interval of the shift may reach.
+        allocation: The people in one arm for each person in the other.
+        rate_pct_per_year: The mean true change that a treatment slows, in place of the pilot's.
+        error_sd_pct: The error of one scan, in place of the pilot's.
     """
 
     change_pct: float | None = None
@@ -52,6 +57,9 @@ class Trial:
     switch_month: float | None = None
     switch_sd_pct: float | None = None
     shift_within_pct: float = 0.5
+    allocation: float = 1.0
+    rate_pct_per_year: float | None = None
+    error_sd_pct: float | None = None
 
     def __post_init__(self) -> None:
         if [self.change_pct, self.slowing_pct, self.people].count(None) != 2:
@@ -64,13 +72,21 @@ class Trial:
         if not self.switch_share and (self.switch_month, self.switch_sd_pct) != (None, None):
             cause = "--switch-month and --switch-sd describe a change of scanner"
             raise UserError("plan", cause, "Give --switch-share as well.")
+        if self.arms == 1 and self.allocation != 1:
+            raise UserError("--allocation", "the trial has one arm", "Leave out one of the two.")
+        if self.excess_over and self.rate_pct_per_year is not None:
+            remedy = "Give the excess itself as --rate."
+            raise UserError("--excess-over", "--rate is given too", remedy)
         self._check_months()
-        spread = None if self.true_change_sd_pct == "measured" else self.true_change_sd_pct
+        spread, rate, error = self.stated_sd, self.rate_pct_per_year, self.error_sd_pct
         for option, sound, wanted in (
             ("--change", self.change_pct is None or 0 < abs(self.change_pct) < 100, "2 for 2%"),
             ("--slowing", self.slowing_pct is None or 1 <= self.slowing_pct <= 100, "25 for 25%"),
             ("--people", self.people is None or 2 <= self.people <= 10**7, "2 or more"),
             ("--true-change-sd", spread is None or 0 <= spread < 100, "2 for 2%"),
+            ("--rate", rate is None or 0 < abs(rate) < 100, "-3 for a loss of 3% a year"),
+            ("--error-sd", error is None or 0 < error < 100, "1 for 1%"),
+            ("--allocation", 0.01 <= self.allocation <= 100, "2 for two people to one"),
             ("--arms", self.arms in (1, 2), "1 or 2"),
             ("--alpha", 1e-12 <= self.alpha < 0.5, "a fraction such as 0.05"),
             ("--power", 0.5 <= self.power <= 0.9999, "a fraction from 0.5, such as 0.8"),
@@ -102,12 +118,16 @@ class Trial:
         return self.months[-1] / 2 if self.switch_month is None else self.switch_month
 
     @property
-    def yearly_dropout(self) -> float:
-        """Of a slope trial, from whichever dropout is stated."""
-        return float(self.dropout_per_year or 1 - (1 - self.dropout) ** (12 / self.months[-1]))
+    def stated_sd(self) -> float | None:
+        return None if self.true_change_sd_pct == "measured" else self.true_change_sd_pct
+
+    @property
+    def ratio(self) -> float:
+        """The larger arm over the smaller."""
+        return max(self.allocation, 1 / self.allocation)
 
     def kept(self, years: float) -> float:
-        """The share of people who stay to the end of a trial this long."""
+        """The fraction of people who stay to the end of a trial this long."""
         if self.dropout_per_year and math.isnan(years):
             cause = "the length of the trial is not known"
             raise UserError(

@@ -9,27 +9,11 @@ import pandas as pd
 from bids_scanrescan.existing.description import opening_lines
 from bids_scanrescan.existing.joining import read_study
 from bids_scanrescan.existing.reading import ReadingOptions
-from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.qc.ratings.files import read_ratings
 from bids_scanrescan.qc.ratings.verdicts import apply_ratings
-from bids_scanrescan.stats.assessing.assessment import Assessment, assess
-from bids_scanrescan.stats.assessing.reference import TABLES
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.stats import Assessment, assess
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
-
-
-def read_reference(results: Path) -> dict[str, pd.DataFrame]:
-    folder = results if (results / "summary.tsv").is_file() else results / "group"
-    remedy = "Give first the output folder of the group level, or of scanrescan stats."
-    if not (folder / "summary.tsv").is_file():
-        raise UserError(results, "it holds no group/summary.tsv", remedy)
-    tables = {}
-    for path in filter(Path.is_file, (folder / f"{name}.tsv" for name in TABLES)):
-        try:
-            tables[path.stem] = read_table(path)
-        except ValueError:
-            raise UserError(path, "it is not as scanrescan wrote it", remedy) from None
-    return tables
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 
 def assess_existing(
@@ -39,7 +23,7 @@ def assess_existing(
     analysis: AnalysisOptions,
     ratings: Sequence[Path] = (),
 ) -> tuple[Assessment, bool]:
-    """With it comes whether every scan could be read, and every method assessed."""
+    """With it comes whether every scan could be read, and every method and person assessed."""
     study = read_study(paths, reading)
     volumes, notes = study.inputs.volumes, [*opening_lines(study), *study.inputs.notes]
     if ratings:
@@ -48,8 +32,10 @@ def assess_existing(
     # A file's name is no statement of its method.
     methods = set(volumes["method"].unique())
     if len(methods) == 1 and all(each.names_no_method for each in study.readings):
-        known = methods.issubset(reference["summary"].get("method", ()))
+        known = methods.issubset(reference.get("summary", {}).get("method", ()))
         volumes = volumes if known else volumes.drop(columns="method")
     found = assess(reference, volumes, analysis)
-    whole = not (found.refused or any(each.problems for each in study.readings))
+    causes = {x for cell in found.table["reason"].unique() for x in reasons_in(cell)}
+    unread = any(each.problems for each in study.readings)
+    whole = not (found.refused or unread or Reason.DATES_AGAINST_LABELS in causes)
     return replace(found, notes=(*notes, *found.notes)), whole

@@ -53,6 +53,43 @@ def test_the_change_is_from_the_first_usable_visit_to_the_last(reference):
     assert chosen["second_mm3"].tolist() == [3400]
 
 
+def test_the_rate_is_from_all_visits(reference):
+    volumes = np.array([3500, 3470, 3380, 3360, 3290])
+    row = assess(reference, patient(*volumes)).table.iloc[0]
+    years = 365 * np.arange(5) / 365.25
+    slope = stats.linregress(years, 100 * np.log(volumes)).slope
+    half = stats.t.ppf(0.975, 20) * row["wcv_pct"] / np.sqrt(5 * years.var())
+    assert list(row.filter(like="rate_pct")) == pytest.approx(slope + np.array([0, -half, half]))
+    assert row["n_visits"] == 5
+    midway = assess(reference, patient(*volumes, scanner=list("AABAA"))).table.iloc[0]
+    assert midway["exceeds_error"]
+    assert np.isnan(midway["rate_pct_per_year_low"])
+
+
+def test_dates_that_contradict_the_labels_give_no_change(reference):
+    backwards = patient(4012, 3800, session_id=["bl", "fu"], acq_time=["2023-01-10", "2022-01-12"])
+    found = assess(reference, backwards)
+    assert found.table[["change_pct", "exceeds_error", "rate_pct_per_year"]].isna().all(axis=None)
+    assert any("fu is dated before" in note for note in found.notes)
+    stated = assess(reference, backwards, AnalysisOptions(session_order=("fu", "bl")))
+    assert stated.table["change_pct"].item() == pytest.approx(100 * (4012 / 3800 - 1))
+
+
+def test_a_change_of_protocol_gives_no_verdict(reference):
+    row = assess(reference, patient(3500, 3220, protocol=["MPRAGE", "BRAVO"])).table.iloc[0]
+    assert pd.isna(row["exceeds_error"])
+    assert row["reason"] == "other_scanner"
+
+
+def test_rescans_of_one_day_promise_no_rate_of_false_alarms(reference):
+    times = np.where(RESCANS["session_id"] == "ses-1", "2020-01-01T09:00", "2020-01-01T09:10")
+    same_day = quick(RESCANS.assign(acq_time=times)).tables
+    usual, notes = (" ".join(assess(x, patient(3500, 3220)).notes) for x in (reference, same_day))
+    assert "in 20" in usual
+    assert "in 20" not in notes
+    assert "day-to-day" in notes
+
+
 def test_a_method_or_version_that_the_reference_lacks_is_refused():
     reference = quick(RESCANS.assign(tool_version="6.0")).tables
     for columns in ({"method": "b"}, {"tool_version": "7.4"}):
@@ -82,7 +119,7 @@ def test_across_scanners_only_their_own_error_gives_a_verdict():
     assert same.table["exceeds_error"].item()
     assert not bridged.table["exceeds_error"].item()
     assert unknown.table[["exceeds_error", "change_pct_low"]].isna().all(axis=None)
-    assert "The scanner differs between the visits of sub-01." in unknown.notes
+    assert "The scanner or protocol differs between the visits of sub-01." in unknown.notes
 
 
 @pytest.mark.parametrize("visits", [2, 3])
@@ -92,6 +129,7 @@ def test_the_controls_range_holds_95_percent_of_other_controls(visits):
     others = study(2000, 4, days=365 * np.arange(4), seed=1, **ageing)
     table = assess(quick(years).tables, others).table
     assert table["control_change_pct"].iloc[0] == pytest.approx(-3, abs=0.6)
+    assert table["control_rate_pct_per_year"].iloc[0] == pytest.approx(-1, abs=0.2)
     assert 0.02 < table["outside_controls"].mean() < 0.09
 
 

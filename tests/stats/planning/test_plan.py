@@ -9,7 +9,7 @@ from bids_scanrescan.cli.toolbox import main
 from bids_scanrescan.io.tsv import write_table
 from bids_scanrescan.stats import Trial, plan_reliability_study, plan_trial
 from bids_scanrescan.study.errors import UserError
-from tests.stats.studies import one, oracle_analysis, quick, sensitivity_table, study, where
+from tests.stats.studies import one, oracle_analysis, quick, sensitivity_table, study, where, wide
 
 
 def per_arm(effect, sd, alpha=0.05, power=0.8):
@@ -35,10 +35,9 @@ def test_rescans_and_a_stated_spread(rescans):
         )
         assert found["n_per_arm"] == per_arm(1, variance**0.5, 0.01, 0.9)
         assert found["n_per_arm_low"] < found["n_per_arm"] < found["n_per_arm_high"]
-        assert found["n_enrol"] == np.ceil(found["n_per_arm"] * 5 / 4)
+        assert found["n_enrol"] == per_arm(1, (variance / 0.8) ** 0.5, 0.01, 0.9)
     paired = left(rescans, change_pct=1, true_change_sd_pct=0, arms=1)["n_per_arm"]
     assert paired == np.ceil(TTestPower().solve_power(1 / day / 2**0.5, alpha=0.05, power=0.8))
-    assert paired == one(rescans["summary"], hemisphere="L", span="short")["n_for_1pct"]
 
 
 def test_the_spread_of_true_change_is_asked_for(rescans):
@@ -64,6 +63,47 @@ def test_a_method_that_finds_half_the_change_needs_more_people(rescans):
     assert left(blind, change_pct=2, true_change_sd_pct=2)["n_per_arm"] is None
 
 
+@pytest.mark.parametrize("asked", [{"change_pct": 2}, {"people": 50}])
+def test_a_share_never_shrinks_a_trial(rescans, asked):
+    tables = rescans | {"sensitivity": sensitivity_table({"a": 130})}
+    seen, true = (left(x, true_change_sd_pct=1, **asked) for x in (rescans, tables))
+    for name in ("n_enrol", "detectable_change_pct", "n_enrol_low", "detectable_change_pct_low"):
+        assert true.get(name) == seen.get(name)
+
+
+@pytest.mark.parametrize("ratio", [2, 3, 0.5])
+def test_unequal_arms(rescans, ratio):
+    found = left(rescans, change_pct=1, true_change_sd_pct=2, allocation=ratio)
+    larger = max(ratio, 1 / ratio)
+    size = TTestIndPower().solve_power(1 / found["sd_pct"], alpha=0.05, power=0.8, ratio=larger)
+    assert found["n_enrol"] == np.ceil(size)
+    assert found["n_enrol_larger_arm"] == larger * found["n_enrol"]
+    back = left(rescans, people=found["n_enrol"], true_change_sd_pct=2, allocation=ratio)
+    assert 0.98 < back["detectable_change_pct"] <= 1
+
+
+def test_a_plan_without_a_pilot(capsys):
+    words = "plan --rate -3 --true-change-sd 1.5 --error-sd 1 --months 0 12 24".split()
+    expected = per_arm(0.75, (1.5**2 + 1 / 2) ** 0.5)
+    assert main([*words, "--tsv"]) == 0
+    row = one(pd.read_csv(io.StringIO(capsys.readouterr().out), sep="\t"), scans_per_visit=1)
+    assert row["n_enrol"] == expected
+    assert np.isnan(row["n_enrol_low"])
+    assert main(words) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert f"Enrolling {expected:.0f} people in each arm then" in text
+    assert "Pilot" not in text
+    for lacking, message in ((words[:5] + words[7:], "give --error-sd"), (words[:7], "--months")):
+        assert main(lacking) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_a_papers_rate_with_a_pilots_error(rescans):
+    error = one(rescans["summary"], hemisphere="L", span="short")["wcv_pct"]
+    asked = {"rate_pct_per_year": -4, "true_change_sd_pct": 2, "months": (0, 24)}
+    assert left(rescans, slowing_pct=25, **asked)["n_enrol"] == per_arm(1, (4 + error**2 / 2) ** 0.5)
+
+
 def test_slowing_of_the_measured_change():
     tables = oracle_analysis("mulder").tables
     scores = where(tables["change_scores"], method="manual", hemisphere="L")
@@ -76,8 +116,9 @@ def test_slowing_of_the_measured_change():
 
 
 def test_a_follow_up_with_one_scan_a_visit():
-    tables = quick(study(30, days=[0, 365], change=-3, change_sd=2)).tables
-    sd = where(tables["change_scores"], hemisphere="L")["change_pct"].std()
+    volumes = study(30, days=[0, 500], change=-3, change_sd=2)
+    tables = quick(volumes).tables
+    sd = np.std(100 * np.diff(np.log(wide(volumes, hemisphere="L"))), ddof=1)
     assert left(tables, change_pct=1)["n_per_arm"] == per_arm(1, sd)
     assert left(tables, 2, change_pct=1)["n_per_arm"] is None
 
@@ -93,8 +134,8 @@ def test_people_for_the_width_of_an_icc_interval(rescans):
 @pytest.fixture(scope="module")
 def results(rescans, tmp_path_factory):
     root = tmp_path_factory.mktemp("results")
-    for name in ("summary", "summary_both_sides", "change_spread"):
-        write_table(rescans[name], root / "group" / f"{name}.tsv")
+    for name, table in rescans.items():
+        write_table(table, root / "group" / f"{name}.tsv")
     return root
 
 
@@ -140,6 +181,8 @@ def test_names_as_people_type_them(rescans, chosen):
         ("--change nan", "--change"),
         ("--change 1 --power 80", "--power"),
         ("--slowing 0.25", "25 for 25%"),
+        ("--change 1 --allocation 0", "--allocation"),
+        ("--change 1 --allocation 2 --arms 1", "one arm"),
         ("--icc-width 0", "--icc-width"),
     ],
 )

@@ -52,11 +52,53 @@ def test_a_study_of_several_visits_is_planned_on_its_own_schedule(trial):
         keys = {"failed": "excluded", "group": "AD", "sides": 2, "scans_per_visit": 1}
         reported = one(trial["trial_size"], target=target, **keys)
         assert found["months"] == reported["months"] == "0 6 12 18 24"
-        assert found["n_enrol"] == reported["n_per_arm"]
-        for end in ("n_per_arm_low", "n_per_arm_high"):
-            assert found[end] == pytest.approx(reported[end], rel=0.1)
+        for name in ("n_enrol", "n_enrol_low", "n_enrol_high"):
+            assert found[name] == reported[name]
     stated = quick(follow_up(), change_visits=(1, 3)).tables
-    assert "months" not in planned(stated, slowing_pct=25)
+    assert planned(stated, slowing_pct=25)["months"] == "n/a"
+
+
+@pytest.mark.parametrize("asked", [{"change_pct": 1}, {"slowing_pct": 25, "true_change_sd_pct": 1}])
+def test_a_change_that_could_be_yearly_or_total_is_asked_about(trial, asked):
+    with pytest.raises(UserError, match="--months 0 6 12 18 24"):
+        planned(trial, group="AD", **asked)
+
+
+def paragraph(volumes, **asked):
+    plan = plan_trial(quick(volumes).tables, Trial(slowing_pct=25, **asked))
+    return plan.table.iloc[0], plan.paragraphs[0]
+
+
+def test_a_curved_pilot_is_used_only_as_far_as_the_trial_goes():
+    volumes = follow_up(100, range(0, 73, 12), rate=-2, slope_sd=1)
+    volumes["volume_mm3"] *= np.exp(-0.003 * (volumes["days_from_baseline"] / 365.25) ** 2)
+    row, text = paragraph(volumes, months=(0, 12, 24))
+    early, _ = paragraph(volumes[volumes["days_from_baseline"] < 800], months=(0, 12, 24))
+    assert row["rate_pct_per_year"] == pytest.approx(-2.6, abs=0.3)
+    assert row["n_enrol"] == early["n_enrol"]
+    assert "first 24 months" in text
+    assert "steady" not in text
+
+
+def test_the_paragraph_says_which_assumptions_failed():
+    row, text = paragraph(follow_up(12, (0, 6, 12), slope_sd=0, seed=1))
+    assert "singular_fit" in row["caveats"]
+    assert "could not estimate the SD" in text
+    assert "true rates and" not in text
+    assert "heavy dropout" in paragraph(follow_up(80, dropout=0.4))[1]
+    volumes = follow_up(80)
+    assert "discordant" not in paragraph(volumes)[1]
+    volumes.loc[2, "volume_mm3"] *= 1.15
+    assert "discordant" in paragraph(volumes)[1]
+
+
+@pytest.mark.parametrize("months", [(0, 12), (0, 12, 24)])
+def test_the_interval_holds_the_true_size(months):
+    table = quick(follow_up(30, months, structures=200, jitter_days=0)).tables["trial_size"]
+    table = where(table, scans_per_visit=1)
+    truth = per_arm(0.75, 1.5**2 + 1 / np.var(np.array(months) / 12) / len(months))
+    covers = (table["n_enrol_low"] <= truth) & (table["n_enrol_high"].fillna(10**9) >= truth)
+    assert 0.91 < covers.mean() < 0.995
 
 
 def test_rescans_and_a_stated_spread():
