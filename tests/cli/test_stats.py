@@ -63,8 +63,8 @@ def test_scanners_from_a_sessions_file_are_reported_apart(tmp_path):
     assert stats.run(parse(*words, "-o", tmp_path / "out", "--resamples", 200)) == 0
     errors = read_table(tmp_path / "out/group/summary_by_scanner.tsv").set_index("scanners")
     assert errors.loc["same", "wsd"] == pytest.approx(10 / 2**0.5)
-    bias = read_table(tmp_path / "out/group/scanner_bias.tsv")
-    assert bias["bias_mm3"].tolist() == [pytest.approx(200)]
+    shifts = read_table(tmp_path / "out/group/scanner_effects.tsv").set_index("scanner")
+    assert shifts.loc["B", "shift_pct"] == pytest.approx(100 * 200 / 3825, abs=0.3)
 
 
 def test_the_command_in_a_message_works_and_a_dry_run_writes_nothing(tmp_path, capsys):

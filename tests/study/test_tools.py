@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from bids_scanrescan.reports.group.methods_text import methods_text
+from bids_scanrescan.reports.group.methods_text import of_answers
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.stats import analyse
 from bids_scanrescan.study.tools import RUNNABLE_TOOLS, TOOLS, ToolRow
@@ -29,7 +29,7 @@ def test_freesurfer_is_credited_for_the_labels_that_it_gave(tmp_path, version, o
     )
     methods = volumes[["method"]].assign(tool="freesurfer", version=version, options=options)
     tables = analyse(volumes).tables | {"volumes": volumes, "methods": methods}
-    cited = methods_text(Results(tmp_path, tables))
+    cited = of_answers(Results(tmp_path, tables))
     assert cited.keys & {"fischl2002", "fischl2012", "billot2023"} == papers
 
 
@@ -39,6 +39,6 @@ def test_a_row_is_enough_for_a_methods_text(tmp_path, monkeypatch):
     volumes = volumes.assign(
         participant_id="sub-1", structure="thalamus", hemisphere="L", volume_mm3=7000
     )
-    cited = methods_text(Results(tmp_path, analyse(volumes).tables | {"volumes": volumes}))
+    cited = of_answers(Results(tmp_path, analyse(volumes).tables | {"volumes": volumes}))
     assert "mytool-long used My Tool (Koo and Li, 2016), through one" in cited.paragraphs[0]
     assert {"bland1986", "patenaude2011", "reuter2012"} <= cited.keys

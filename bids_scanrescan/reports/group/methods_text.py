@@ -8,6 +8,7 @@ import pandas as pd
 from bids_scanrescan import __version__
 from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.reports.group.answers.findings import Findings, having
+from bids_scanrescan.reports.group.answers.one_person import has_published_rates, own_rate
 from bids_scanrescan.reports.group.answers.pooling import compared_versions, linked_scanners
 from bids_scanrescan.reports.group.answers.rates import covariates
 from bids_scanrescan.reports.group.answers.trial import quoted
@@ -150,8 +151,8 @@ def _people_in(rows: list[Row], column: str) -> str:
 
 
 def _errors(results: Results, cited: Cited) -> Iterator[str]:
-    design, cite = results.design, cited.cite
-    measured, span = having(_primary(results).headline, "wsd"), design["headline_span"]
+    found, design, cite = _primary(results), results.design, cited.cite
+    measured, span = having(found.headline, "wsd"), design["headline_span"]
     if not measured or span not in _SCANS_COMPARED:
         return
     compared = _SCANS_COMPARED[span].format(days=number(design["retest_days"], 0))
@@ -167,6 +168,8 @@ def _errors(results: Results, cited: Cited) -> Iterator[str]:
         "The smallest detectable change was 1.96 √2 times the error of one scan. "
         "Its interval allowed for heavy tails."
     )
+    if has_published_rates(found) and not own_rate(found, found.methods[0]):
+        yield f"It was set beside published rates of hippocampal loss {cite('barnes2009')}."
     if "verdicts" in results.tables:
         yield (
             "Methods were compared on the same scans by the ratio of these errors, with "

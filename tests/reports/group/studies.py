@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.reports.group.page import write_group_page
 from bids_scanrescan.stats import AnalysisOptions, analyse
 
@@ -62,12 +63,19 @@ def analysed(volumes, *, days=None, overlaps=None, participants=None, **given):
         participants=participants,
         sensitivity=given.get("sensitivity"),
     )
-    return {"volumes": volumes, **given, **analysis.tables}, analysis.notes
+    tables = {"volumes": volumes, **given, **analysis.tables}
+    if len(left_out := ledger.completed(given.get("left_out"), tables["volumes"])):
+        tables["left_out"] = left_out
+    return tables, analysis.notes
 
 
 def group_page(folder, volumes, **given):
     tables, notes = analysed(volumes, **given)
     return write_group_page(folder, tables, notes=notes)
+
+
+def papers_page(folder, volumes, **given):
+    return group_page(folder, volumes, **given).with_name("papers.html")
 
 
 def eventful_page(folder):

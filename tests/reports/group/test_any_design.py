@@ -95,8 +95,9 @@ NOT_A_NUMBER = re.compile(r"(?<![a-zA-Z-])(nan|NaN|inf|None|NA)(?![a-zA-Z-])|&lt
 
 
 def check_page(page):
-    text = page.read_text(encoding="utf-8")
-    content = text[text.index("<main>") : text.index("</main>")]
+    """Returns the text of both pages."""
+    texts = [x.read_text(encoding="utf-8") for x in (page, page.with_name("papers.html"))]
+    content = "".join(text[text.index("<main>") : text.index("</main>")] for text in texts)
     assert not NOT_A_NUMBER.search(content)
     linked = set(re.findall(r'href="(group/figures/[^"]+)"', content))
     saved = list(page.parent.glob("group/figures/*.svg"))
@@ -104,7 +105,7 @@ def check_page(page):
     assert content.count("<figure") == len(saved)
     for path in saved:
         ElementTree.parse(path)
-    return text
+    return "".join(texts)
 
 
 REDRAWN = (
@@ -132,7 +133,7 @@ def test_the_page_is_whole_and_the_same_when_redrawn(design, tmp_path):
     for name, table in tables.items():
         write_table(table, tmp_path / f"{name}.tsv")
         stored[name] = read_table(tmp_path / f"{name}.tsv")
-    redrawn = write_group_page(tmp_path, stored, notes=notes).read_text(encoding="utf-8")
+    redrawn = check_page(write_group_page(tmp_path, stored, notes=notes))
     assert redrawn.splitlines() == drawn.splitlines()
 
 
@@ -147,7 +148,7 @@ def test_a_hundred_structures_are_all_answered_and_drawn(tmp_path):
     names = [f"region_{at}" for at in range(100)]
     volumes = study(4, 1, 2, methods=["only"], structures=names)
     text = check_page(group_page(tmp_path, volumes))
-    assert sorted(re.findall(r'class="card" data-structure="(\w+)"', text)) == sorted(names)
+    assert len(set(re.findall(r"<h2>Region \d+</h2>", text))) == 100
     assert len(list(tmp_path.glob("group/figures/scan-rescan_*"))) == 100
     forests = "".join(path.read_text() for path in tmp_path.glob("group/figures/icc-forest_*"))
     assert all(f">Right region {at}<" in forests for at in range(100))

@@ -43,19 +43,25 @@ def mulder(tmp_path_factory):
     return group_page(tmp_path_factory.mktemp("mulder"), read_table(ORACLE / "mulder_volumes.tsv"))
 
 
+def papers(report):
+    return report.with_name("papers.html")
+
+
 def test_moreys_design_without_scripts(morey, open_page):
     page = open_page(morey, scripts=False)
     keys = {"failed": "excluded", "method": "first", "structure": "accumbens", "hemisphere": "L"}
     everything = expected("morey_expected_icc", comparison="all", **keys)
-    answer = page.locator(".card[data-structure=accumbens] tbody tr").first.text_content()
-    assert f"ICC {everything.icc_a1:.3f}" in answer
-    assert "23 people 7 days apart" in answer
-    assert page.locator(".card:visible h3").all_inner_texts() == ["Hippocampus"]
-    questions = page.locator(".questions:visible")
-    assert "FreeSurfer is more repeatable than FSL FIRST" in questions.inner_text()
-    assert sum(questions.bounding_box()[x] for x in ("y", "height")) < 900
-    assert "Pooled over 9 structures" in page.inner_text("#answers")
+    row = table_rows(page, "Error of every structure")[0]
+    assert row[:2] == ["Left accumbens", "FSL FIRST"]
+    assert any(cell.startswith(f"{everything.icc_a1:.3f} (") for cell in row)
+    assert page.locator("#answers h2").all_inner_texts() == ["Hippocampus"]
+    assert page.locator("#answers h3").first.inner_text() == "Is the protocol good enough?"
+    assert "23 people whose visits were 7 days apart" in page.inner_text("#answers")
+    which = page.locator(".answer", has_text="FreeSurfer repeats best.")
+    assert sum(which.bounding_box()[x] for x in ("y", "height")) < 900
+    assert "Table II" not in page.inner_text("main")
 
+    page = open_page(papers(morey), scripts=False)
     ours, _, theirs, _ = table_rows(page, "Morey's Table II")[:4]
     first_two = expected("morey_expected_icc", comparison="1A-1B", **keys)
     limits = f"({first_two.icc_a1_low:.3f} to {first_two.icc_a1_high:.3f})"
@@ -83,7 +89,7 @@ def test_moreys_design_without_scripts(morey, open_page):
 
 
 def test_the_forest_plot_puts_an_icc_where_its_axis_says(morey, open_page):
-    chart = figure(open_page(morey), "Reliability over")
+    chart = figure(open_page(papers(morey)), "Reliability over")
 
     def middle(element):
         box = element.first.bounding_box()
@@ -98,7 +104,7 @@ def test_the_forest_plot_puts_an_icc_where_its_axis_says(morey, open_page):
 
 
 def test_mulders_design_in_print(mulder, open_page):
-    page = open_page(mulder, scripts=False)
+    page = open_page(papers(mulder), scripts=False)
     page.emulate_media(media="print")
     row = table_rows(page, "Mulder's Table 3")[0]
     panel = figure(page, "one change, in mm³").locator("svg").first
@@ -125,13 +131,15 @@ def test_no_column_is_empty_in_a_full_design(morey, open_page):
     empty = """tables => tables.flatMap(table => [...table.rows[0].cells]
         .filter((_, at) => [...table.tBodies[0].rows].every(r => r.cells[at].textContent == "n/a"))
         .map(header => header.textContent))"""
-    assert open_page(morey).locator("table").evaluate_all(empty) == []
+    for path in (morey, papers(morey)):
+        assert open_page(path).locator("table").evaluate_all(empty) == []
 
 
 def test_the_manual_names_files_that_are_made(morey):
     manual = (Path(__file__).parents[3] / "docs" / "papers.md").read_text(encoding="utf-8")
     named = set(re.findall(r"`([\w-]+\.(?:tsv|svg))`", manual))
-    made = set(re.findall(r'href="group/(?:figures/)?([^"]+)"', morey.read_text(encoding="utf-8")))
+    text = "".join(path.read_text(encoding="utf-8") for path in (morey, papers(morey)))
+    made = set(re.findall(r'href="group/(?:figures/)?([^"]+)"', text))
     need_more = {"dice.svg", "overlap.tsv", "volume_surface.tsv", "failures_by_rating.tsv"}
     assert named - made == need_more | {"failures_by_group.tsv"}
 
@@ -141,7 +149,7 @@ def test_an_outlier_among_thousands_leads_to_their_page(tmp_path, open_page):
     odd = volumes.eval("participant_id == 'sub-1234' and run == '2' and hemisphere == 'R'")
     volumes.loc[odd, "volume_mm3"] *= 0.6
     (tmp_path / "sub-1234.html").write_text("<h1>their page</h1>")
-    page = open_page(group_page(tmp_path, volumes))
+    page = open_page(papers(group_page(tmp_path, volumes)))
     scatter = figure(page, "scan against rescan")
     assert "one stands for many" in scatter.inner_text()
     scatter.locator("a circle").last.hover()
@@ -157,12 +165,15 @@ def test_users_text_stays_text(tmp_path, open_page):
     page = open_page(write_group_page(tmp_path, tables, notes=HOSTILE))
     assert page.locator("script").count() == 1
     assert page.locator("img, a[href^='//']").count() == 0
-    assert page.locator(".notes li").all_inner_texts()[:3] == list(HOSTILE[:3])
-    assert table_rows(page, "invalid or failed")[0][-1] == HOSTILE[0]
+    assert page.locator(".notes li").all_text_contents()[:3] == list(HOSTILE[:3])
+    assert table_rows(page, "Failed quality control")[0][-1] == HOSTILE[0]
     for index in (1, 2):
         page.select_option("#structure", index=index)
         page.select_option("#method", index=index)
-        assert page.locator(".card:visible tbody tr:visible").count() == 2
+        assert page.locator("#answers details").first.locator("tbody tr:visible").count() == 2
+        assert page.locator("img, a[href^='//']").count() == 0
+    page.goto((tmp_path / "papers.html").as_uri())
+    assert page.locator("script, img, a[href^='//']").count() == 1
     page.goto(next(tmp_path.glob("group/figures/bland-altman*")).as_uri())
     assert page.locator("script, img, a").count() == 0
     assert HOSTILE[2] in page.locator("text").all_text_contents()
@@ -189,13 +200,16 @@ def test_what_was_left_out_and_rated_is_listed_and_shown(tmp_path, open_page, mo
     monkeypatch.setattr(overlays, "close_up", lambda *a: asked.append(a[2:]) or png.getvalue())
     page = open_page(write_group_page(tmp_path, tables, dataset=tmp_path))
 
-    assert table_rows(page, "Files and people left out") == [["sub-99", "all", "no T1w"]]
-    invalid, failed = table_rows(page, "invalid or failed")
-    assert invalid[:2] + invalid[-2:] == ["sub-02", "ses-1 run-1", "invalid", "filed twice"]
-    assert failed == ["sub-03", "ses-1 run-2", "only", "Left hippocampus", "fail", "cut off"]
-    assert "1 failed volume, 3 invalid volumes and 1 file or person" in page.inner_text("#answers")
+    person, scan = table_rows(page, "Left out")
+    assert (person[0], person[-1]) == ("sub-99", "no T1w")
+    assert scan[:3] + scan[-1:] == ["sub-02", "scan", "ses-1 run-1", "filed twice"]
+    assert table_rows(page, "Failed quality control") == [
+        ["sub-03", "ses-1 run-2", "only", "Left hippocampus", "cut off"]
+    ]
+    assert "Left out: 1 person and 1 scan. 1 volume failed" in page.inner_text("#answers")
     assert table_rows(page, "against the ratings")[0][:2] == ["ventricle dilation", "severe"]
     assert table_rows(page, "not applied")[0][-2] == "rk"
+    page.goto((tmp_path / "papers.html").as_uri())
     assert "Dice overlap between scans" in page.inner_text("#not-run")
     assert asked == [
         ("sub-05", "only", "hippocampus", "L", [("ses-1", "1"), ("ses-1", "2")]),

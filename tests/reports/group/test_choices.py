@@ -1,10 +1,14 @@
 """The group page follows its two menus, keeps the reader's place, and fits any screen."""
 
+import csv
+import io
+from xml.etree import ElementTree
+
 import pytest
 
 from bids_scanrescan.reports.group.terms import terms_in
 from tests.browser import layout_faults
-from tests.reports.group.studies import eventful_page, group_page, simulated_volumes
+from tests.reports.group.studies import eventful_page, group_page, papers_page, simulated_volumes
 from tests.reports.group.test_browser import figure
 from tests.stats.studies import study
 
@@ -36,29 +40,30 @@ def open_all(page):
 
 
 def test_the_answers_are_the_chosen_structures_and_methods(page):
-    assert "Pooled" in page.inner_text("#answers")
+    def answers():
+        return " ".join(page.locator(".answer").all_inner_texts())
+
+    assert page.inner_text("#answers h2") == "Hippocampus"
+    first = answers()
     choose(page, structure="amygdala")
-    assert page.locator(".card:visible h3").all_inner_texts() == ["Amygdala"]
-    answers = page.inner_text("#answers")
-    assert "Pooled" not in answers
-    assert "FreeSurfer cross-sectional is more repeatable than FSL FIRST" in answers
-    assert "these answers leave out" not in answers
-    choose(page, structure="hippocampus", method="freesurfer-cross")
-    which, detectable, people = page.locator(".questions > div:visible").all_inner_texts()
-    assert "FreeSurfer cross-sectional finds 70%" in which
-    assert "FSL FIRST" not in which + detectable + people
-    choose(page, method="first")
-    assert "Failed, and left out: FSL FIRST in 1 of 16 people." in page.inner_text("#answers")
-    assert "From 10 people" in page.inner_text("#answers")  # whose right side passed
+    assert page.inner_text("#answers h2") == "Amygdala"
+    assert "FreeSurfer cross-sectional repeats best." in answers()
+    assert "amygdala" in page.inner_text("#planning blockquote")
+    choose(page, structure="hippocampus", method="first")
+    assert "This is by FSL FIRST." in answers()
+    assert "the method found 20%" in answers()
+    assert "FSL FIRST" in page.inner_text("#planning blockquote")
     choose(page, structure="brainstem", method="synthseg")
-    assert "There is no answer for Brainstem with SynthSeg." in page.inner_text("#answers")
+    assert "There is no answer here for Brainstem with SynthSeg." in page.inner_text("#answers")
     choose(page, structure="", method="")
-    assert page.locator(".card:visible h3").all_inner_texts() == ["Hippocampus"]
+    assert answers() == first
 
 
-def test_every_table_and_figure_follows_the_choice(page):
-    open_all(page)
+@pytest.mark.parametrize("name", ["group.html", "papers.html"])
+def test_every_table_and_figure_follows_the_choice(report, open_page, name):
+    page = open_page(report.with_name(name))
     choose(page, structure="amygdala", method="freesurfer-cross")
+    open_all(page)
     tables = page.locator("details.table").evaluate_all(
         """tables => tables.map(table => ({
             total: table.querySelector("summary small").innerText,
@@ -67,24 +72,54 @@ def test_every_table_and_figure_follows_the_choice(page):
             rows: [...table.querySelectorAll("tbody tr:not([hidden])")].map(row => row.innerText),
         }))"""
     )
-    assert len(tables) > 30
+    assert len(tables) > 15
     for each in tables:
         assert int(each["total"].split()[0]) == len(each["rows"])
         assert bool(each["said"]) != bool(each["rows"])
         assert len(set(each["headers"])) == len(each["headers"])
         for row in each["rows"]:
-            assert "Structure" not in each["headers"] or "mygdala" in row
-            assert not {"Method", "Method A"} & set(each["headers"]) or "FreeSurfer" in row
+            assert not any(other in row.lower() for other in ("hippocampus", "brainstem"))
+            assert (
+                not {"Method", "Method A"} & set(each["headers"])
+                or "FreeSurfer" in row
+                or "twice" in row
+            )
     drawn = " ".join(page.locator(".plots:visible, .legend:visible").all_inner_texts()).lower()
     assert "amygdala" in drawn
     assert not any(name in drawn for name in ("hippocampus", "brainstem", "built-in", "all str"))
+
+
+def test_figures_narrow_to_the_choice_that_the_link_carries(page):
+    choose(page, structure="amygdala", method="freesurfer-cross")
+    assert "Nothing here is about Amygdala" in figure(page, "Sensitivity to a loss").inner_text()
+    page.click("nav >> text=The two papers")
+    page.wait_for_url("**/papers.html#*")
     legend = figure(page, "Volume difference by").locator(".legend")
     assert legend.inner_text().strip() == "FreeSurfer cross-sectional"
     scatter = figure(page, "Amygdala: scan against rescan, runs")
     assert scatter.locator(".panels > svg:visible").count() == 1
     assert "failed segmentation" not in scatter.inner_text()
-    assert "Nothing here is about Amygdala" in figure(page, "Sensitivity to a loss").inner_text()
-    assert "pools the structures" in table(page, "Failures of each method").inner_text()
+    assert "pools the structures" in table(page, "Morey's tests").text_content()
+
+
+def saved(page, link):
+    with page.expect_download() as download:
+        link.click()
+    return download.value.path().read_text(encoding="utf-8-sig")
+
+
+def test_a_saved_table_or_figure_is_what_the_choice_shows(page):
+    choose(page, structure="amygdala", method="first")
+    errors = table(page, "Error, with 95% intervals")
+    header, *rows = csv.reader(io.StringIO(saved(page, errors.locator("button"))))
+    assert header[:3] == ["Method", "Side", "Detectable change, %"]
+    assert [row[:2] for row in rows] == [["FSL FIRST", "Left"], ["FSL FIRST", "Right"]]
+    chart = figure(page, "detected in one person")
+    drawing = ElementTree.fromstring(saved(page, chart.locator("a.file")))
+    names = [text for text in drawing.itertext() if not text[0].isdigit()]
+    assert names == ["Left amygdala", "Right amygdala", "Detectable change, %", "FSL FIRST"]
+    assert len(drawing.findall(".//*[@data-method='first']")) == 2
+    assert not drawing.findall(".//*[@data-method='synthseg']")
 
 
 def test_rates_and_scanners_follow_the_choice_and_fit(tmp_path, open_page):
@@ -94,7 +129,9 @@ def test_rates_and_scanners_follow_the_choice_and_fit(tmp_path, open_page):
     moved = volumes.eval("participant_id < 'sub-07' and session_id == 'ses-3'")
     page = open_page(group_page(tmp_path, volumes.assign(scanner=moved.astype(str))))
     choose(page, structure="amygdala", method="first")
-    shown = page.inner_text("#rates") + page.inner_text("#scanners")
+    assert figure(page, "the step between scanners").is_visible()
+    assert figure(page, "Amygdala: people against trial length").count() <= 1
+    shown = page.inner_text("#answers") + page.inner_text("#rates") + page.inner_text("#scanners")
     assert "Amygdala: each person's course" in shown
     assert "ippocampus" not in shown
     drawn = " ".join(page.locator("#rates .chart:visible").all_inner_texts())
@@ -104,15 +141,15 @@ def test_rates_and_scanners_follow_the_choice_and_fit(tmp_path, open_page):
 
 
 def test_a_failure_is_listed_under_each_of_its_structures(page):
-    listed = table(page, "invalid or failed").locator("tbody tr:visible td:last-child")
-    for structure, reasons in (("amygdala", {"twice", "cut"}), ("brainstem", {"twice", "low"})):
+    listed = table(page, "Failed quality control").locator("tbody tr:visible td:last-child")
+    for structure, reasons in (("amygdala", {"cut"}), ("brainstem", {"low"})):
         choose(page, structure=structure, method="first")
         assert set(listed.all_inner_texts()) == reasons
 
 
 def test_a_table_that_is_cut_does_not_claim_to_be_empty(tmp_path, open_page, monkeypatch):
     monkeypatch.setattr("bids_scanrescan.reports.group.page_tables.SMALLEST_ROW", 100_000)
-    page = open_page(group_page(tmp_path, simulated_volumes(visits=1)))
+    page = open_page(papers_page(tmp_path, simulated_volumes(visits=1)))
     choose(page, structure="brainstem")
     said = table(page, "Morey's Table I)").inner_text()
     assert "0 of the first 2 rows" in said
@@ -142,15 +179,15 @@ def test_a_ratio_lies_on_the_side_of_the_method_with_less_error(page):
 
 def test_the_choice_the_open_tables_and_the_place_survive(page):
     table(page, "Verdicts").locator("summary").click()
-    table(page, "Morey's Table I)").locator("summary").click()
-    listing = table(page, "invalid or failed")
+    table(page, "Share found").locator("summary").click()
+    listing = table(page, "Failed quality control")
     listing.evaluate("element => scrollBy(0, element.getBoundingClientRect().top - 200)")
     heading = page.locator("#quality h2")
     top = heading.evaluate(TOP)
     choose(page, structure="amygdala", method="first")
     opened = page.evaluate(OPEN)
     assert "verdicts" in opened
-    assert not table(page, "Morey's Table I)").locator("table").is_visible()
+    assert not table(page, "Share found").locator("table").is_visible()
 
     def check(page):
         assert [page.input_value(x) for x in ("#structure", "#method")] == ["amygdala", "first"]
@@ -158,17 +195,19 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
         assert page.locator("#quality h2").evaluate(TOP) == pytest.approx(top, abs=2)
 
     check(page)
-    listing.get_by_text("sub-03").first.click()
+    listing.locator("a:visible", has_text="sub-03").first.click()
     assert page.inner_text("h1") == "their page"
+    assert page.url.endswith("sub-03.html#structure=amygdala&method=first")
     page.go_back()
     check(page)
+    assert page.evaluate("document.activeElement.textContent") == "sub-03"
     page.reload()
     check(page)
-    page.click("nav >> text=Reliability")
-    page.wait_for_url("**at=reliability")
+    page.click("nav >> text=Trial size")
+    page.wait_for_url("**at=planning")
     assert page.input_value("#structure") == "amygdala"
     page.go_back()
-    page.wait_for_function("() => !location.hash.includes('at=reliability')")
+    page.wait_for_function("() => !location.hash.includes('at=planning')")
     page.wait_for_function("() => byId('quality').getBoundingClientRect().top < innerHeight")
     check(page)
 
@@ -185,7 +224,8 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     check(page)
 
 
-def test_a_place_that_the_choice_hides_is_found_again(page):
+def test_a_place_that_the_choice_hides_is_found_again(report, open_page):
+    page = open_page(report.with_name("papers.html"))
     scatter = figure(page, "Amygdala: scan against rescan")
     scatter.evaluate("element => scrollBy(0, element.getBoundingClientRect().top - 20)")
     top = scatter.evaluate(TOP)
@@ -199,22 +239,47 @@ def test_an_address_from_another_study_shows_everything(page):
     page.goto(page.url.partition("#")[0] + "#structure=pons&open=%25+x&at=nowhere&past=NaN")
     page.reload()
     assert page.input_value("#structure") == ""
-    assert page.locator(".card:visible h3").all_inner_texts() == ["Hippocampus"]
+    assert page.inner_text("#answers h2") == "Hippocampus"
 
 
-def test_it_fits_any_screen(page):
+@pytest.mark.parametrize("name", ["group.html", "papers.html"])
+def test_it_fits_any_screen(report, open_page, name):
+    page = open_page(report.with_name(name))
     page.evaluate("document.querySelectorAll('.fold').forEach(each => each.open = true)")
     assert layout_faults(page) == []
     page.set_viewport_size({"width": 390, "height": 800})
     cut = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
-    assert page.locator(".card .scroll, .plots").evaluate_all(cut) == 0
-    page.locator("#quality").scroll_into_view_if_needed()
+    assert page.locator(".plots").evaluate_all(cut) == 0
+    page.locator("#methods").scroll_into_view_if_needed()
     assert page.locator("#choices").evaluate(TOP) == 0
+    wide = page.locator("details.table[open] .scroll:visible").first
+    assert wide.evaluate("box => (box.scrollLeft = 999, box.scrollLeft)") > 0
+    assert wide.locator("td").first.bounding_box()["x"] == wide.bounding_box()["x"]
 
 
-def test_terms_are_explained_where_they_stand_and_a_size_links_to_its_table(page):
-    assert "intraclass correlation" in figure(page, "Reliability over").inner_text()
-    assert "SEM: standard error" in table(page, "Mulder's Table 3").inner_text()
+def test_terms_are_explained_and_a_table_links_to_its_file(page):
+    assert "intraclass correlation" in table(page, "Terms").inner_text()
     assert list(terms_in("p, Holm", "CVS")) == ["Holm"]
-    people = page.locator(".questions > div", has_text="How many people").first
-    assert people.locator("a").get_attribute("href") == "group/trial_scenarios.tsv"
+    link = table(page, "Trial sizes").locator("a")
+    assert link.get_attribute("href") == "group/trial_scenarios.tsv"
+    page.click("nav >> text=The two papers")
+    assert "SEM: standard error" in table(page, "Mulder's Table 3").inner_text()
+
+
+WORDS = """() => {
+    const main = document.querySelector("main").cloneNode(true);
+    for (const part of main.querySelectorAll("table")) part.remove();
+    for (const part of main.querySelectorAll("*")) part.append(" ");
+    return main.textContent;
+}"""
+
+
+def test_the_report_is_short_and_says_nothing_twice(page, tmp_path, open_page):
+    volumes = study(24, 4, 2, {"a": 1, "b": 2}, days=[0, 200, 400, 600], groups="pq", change=-2)
+    moved = volumes.eval("participant_id < 'sub-07' and session_id == 'ses-4'")
+    follow_up = open_page(group_page(tmp_path, volumes.assign(scanner=moved.astype(str))))
+    for each in (follow_up, page):
+        assert len(each.evaluate(WORDS).split()) <= 1500
+        prose = " ".join(each.locator(".answer p, blockquote p, .notes li").all_text_contents())
+        sentences = [text for text in prose.split(". ") if len(text.split()) > 6]
+        assert len(set(sentences)) == len(sentences)

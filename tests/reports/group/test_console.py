@@ -1,11 +1,13 @@
 """The answers in words. The page lays out the same lines."""
 
+import re
+
+import numpy as np
 import pytest
 
-from bids_scanrescan.builtin import VERSION
 from bids_scanrescan.reports.group.console import summary_lines
-from tests.reports.group.studies import group_page
-from tests.stats.studies import oracle, oracle_analysis, quick, sensitivity_table, study, where
+from tests.reports.group.studies import papers_page
+from tests.stats.studies import oracle, oracle_analysis, quick, study, where
 
 
 def said(volumes, notes=(), **given):
@@ -17,52 +19,104 @@ def said(volumes, notes=(), **given):
 
 def test_the_method_that_finds_more_is_recommended_from_shipped_shares():
     volumes = study(6, noise={"builtin-cross": 0.3, "builtin-long": 0.45}, days=[0, 7])
-    text = said(volumes.assign(tool_version=str(VERSION)))
-    assert "Use the built-in longitudinal method (builtin-long)." in text
-    assert "kind of loss: mixed" in text
     text = said(volumes.assign(tool_version="1"))
     assert "Use the built-in longitudinal method (builtin-long)." in text
-    assert "shipped figures, simulated in 3 people of another study; kind of loss: warp" in text
-    assert "measured change" not in text
+    assert "of another study, the method found" in text
     text = said(volumes)
-    assert "No method is recommended." in text
-    assert "true change above" not in text
-    assert "for measured change" in text
+    assert "Use " not in text
+    assert text.count("cannot show whether it also detects real change best") == 1
 
 
-def test_the_studys_own_shares_are_named_and_a_method_without_one_is_not_ranked():
-    shares = sensitivity_table({"a": 20, "b": 95}).assign(kind="mixed")
-    text = said(study(20, noise={"a": 1, "b": 1, "c": 1}, days=[0, 7]), sensitivity=shares)
-    assert "Use b. It has the least error per unit of true change." in text
-    assert "simulated in 10 people of this study; kind of loss: mixed" in text
-    assert "not known for c" in text
+@pytest.mark.parametrize(
+    ("noise", "shown"),
+    [(0.2, "show both"), (1, "show the disease, but not normal ageing"), (3, "show neither")],
+)
+def test_rescans_open_on_whether_the_protocol_is_good_enough(noise, shown):
+    text = said(study(30, noise={"m": noise}, days=[0, 7]))
+    assert "Hippocampus: - In one person, a change above" in text
+    assert f"So scans a year apart would usually {shown}" in text
 
 
-def test_mulders_failures_and_worst_groups_are_there():
+def test_a_structure_without_a_published_rate_gets_no_yardstick():
+    assert "Barnes" not in said(study(measures=[("putamen", "L")], days=[0, 7]))
+
+
+def test_mulders_failures_stand_beside_the_choice_of_method():
     analysis = oracle_analysis("mulder")
     lines = summary_lines({"volumes": oracle("mulder_volumes")} | analysis.tables, analysis.notes)
     text = " ".join(" ".join(lines).split())
-    assert "than manual only once failed segmentations are removed" in text
-    assert "FreeSurfer in 12 of 80 people; FSL FIRST in 8 of 80 people" in text
-    assert all(f"in group {name}" in text for name in ("AD", "CTR", "MCI-N", "MCI-P"))
+    assert "FreeSurfer failed in 12 of 80 people." in text
+    assert "holds only when failed results are left out" in text
 
 
 def test_the_shift_and_a_discordant_scan_stand_beside_the_answer():
     volumes = study(20, days=[0, 120], change=-3)
     odd = where(volumes, participant_id="sub-04", session_id="ses-2", hemisphere="R").index
-    volumes.loc[odd, "volume_mm3"] *= 0.5
-    without = quick(volumes.drop(odd)).tables["summary"]["wcv_pct"]
+    volumes.loc[odd, "volume_mm3"] *= 0.75
+    without = quick(volumes.drop(odd)).tables["summary"]["sdc_pct"]
     text = said(volumes)
-    assert "The mean shift between visits is taken out of the error: −" in text
-    assert "sub-04 ses-2 run-1 (−5" in text
-    assert "CV {:.2f}%, {:.2f}%".format(*without) in text.partition("Without it")[2]
-    assert "a standard deviation of 1, 2 or 3%" in text
+    assert "but counted: sub-04 ses-2 run-1." in text
+    assert "would be {:.1f}% on the left and {:.1f}% on the right".format(*without) in text
+
+
+def follow_up(extra_loss):
+    """Everyone loses 4% a year. `extra_loss` gives each row's further loss, in percent a year."""
+    volumes = study(60, 3, days=[0, 365, 730], groups=["drug", "placebo"], noise={"m": 0.3})
+    years = volumes["session_id"].str[-1].astype(int) - 1
+    volumes["volume_mm3"] *= np.exp(-(4 + extra_loss(volumes)) * years / 100)
+    return volumes
+
+
+def test_a_trial_opens_on_the_difference_between_its_arms():
+    text = said(follow_up(lambda rows: -2 * (rows["group"] == "drug")))
+    pattern = r"Hippocampus: - The hippocampus shrank (\S+)% a year more slowly in group drug than"
+    assert float(re.search(pattern, text)[1]) == pytest.approx(2, abs=0.15)
+    assert int(re.search(r"That is (\d+)% slowing \(95%", text)[1]) == pytest.approx(50, abs=4)
+    assert "A trial in group placebo needs" in text
+    assert "does not clearly differ" in said(follow_up(lambda rows: 0))
+
+
+def test_a_drifting_site_is_named():
+    def site(rows):
+        return "site" + (rows["participant_id"].str[-2:].astype(int) // 16).astype(str)
+
+    volumes = follow_up(lambda rows: 2 * (site(rows) == "site1"))
+    text = said(volumes.assign(scanner=site(volumes)))
+    assert re.findall(r"- (\w+) drifts", text) == ["site1"]
+    assert "a year lower than at the other sites" in text
+
+
+@pytest.mark.parametrize(
+    ("step", "noise", "verdict"),
+    [
+        (3, 0.3, "Correct before you pool new with old."),
+        (0, 0.3, "You may pool new with old."),
+        (0, 4, "These data cannot yet say whether you may pool new with old."),
+    ],
+)
+def test_two_scanners_open_on_whether_to_pool(step, noise, verdict):
+    volumes = study(20, days=[0, 7], noise={"m": noise})
+    is_new = volumes["session_id"] == "ses-2"
+    volumes["volume_mm3"] *= 1 + step / 100 * is_new
+    text = said(volumes.assign(scanner=np.where(is_new, "new", "old")))
+    assert f"Hippocampus: - {verdict}" in text
+    assert not step or "higher than old" in text
+
+
+def test_two_methods_on_single_scans_open_on_whether_to_pool():
+    volumes = study(20, 1, noise={"v6": 0.3, "v7": 0.3})
+    volumes["volume_mm3"] *= np.where(volumes["method"] == "v7", 0.97, 1)
+    text = said(volumes)
+    assert "Hippocampus: - Correct before you pool v7 with v6." in text
+    assert "lower than v6" in text
 
 
 def test_a_step_between_scanners_sizes_no_trial():
     volumes = study(20, days=[0, 365], change=3)
     assert "25% slowing" in said(volumes)
-    assert "These data cannot say" in said(volumes.assign(scanner=volumes["session_id"]))
+    text = said(volumes.assign(scanner=volumes["session_id"]))
+    assert "Scanner and time cannot be told apart." in text
+    assert "A trial" not in text
 
 
 @pytest.mark.parametrize(
@@ -85,6 +139,6 @@ def test_the_page_gives_the_range_of_mixed_intervals(tmp_path):
     volumes = study(days=[0, 7])
     late = volumes.eval("participant_id > 'sub-08' and session_id == 'ses-2'")
     volumes.loc[late, "acq_time"] = "2023-07-02"
-    text = group_page(tmp_path, volumes).read_text()
+    text = papers_page(tmp_path, volumes).read_text()
     assert "1A-2A, 7 days to 3.5 years apart" in text
     assert "1A-2A, 7 days apart" not in text

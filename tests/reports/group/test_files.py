@@ -7,7 +7,12 @@ import pandas as pd
 import pytest
 
 from bids_scanrescan.reports.group.citations import Cited, library
-from tests.reports.group.studies import group_page, sensitivity_table, simulated_volumes
+from tests.reports.group.studies import (
+    group_page,
+    papers_page,
+    sensitivity_table,
+    simulated_volumes,
+)
 
 
 def small(**design):
@@ -30,13 +35,13 @@ def test_figures_name_nobody_and_replace_only_their_forerunners(tmp_path):
 
 
 def test_moreys_iccs_are_shown_only_beside_rescans_close_in_time(tmp_path):
-    close = group_page(tmp_path, small(), days=7).read_text()
+    close = papers_page(tmp_path, small(), days=7).read_text()
     assert "FIRST in Morey 2010" in close
-    far = group_page(tmp_path, small(), days=1200).read_text()
+    far = papers_page(tmp_path, small(), days=1200).read_text()
     assert "in Morey 2010" not in far
     assert "Morey: FSL FIRST" not in far[far.index("Table II") :]
     assert "3.3 years apart" in far
-    assert " above " not in far[: far.index('id="reliability"')]  # no detectable change
+    assert "These data cannot measure the error." in (tmp_path / "group.html").read_text()
 
 
 def test_a_blind_method_is_not_called_better(tmp_path):
@@ -44,7 +49,7 @@ def test_a_blind_method_is_not_called_better(tmp_path):
     page = group_page(tmp_path, small(people=30, groups=["g"]), days=7, sensitivity=sensitivity)
     text = page.read_text()
     assert "<b>Use noisy.</b>" in text
-    assert "steady is more repeatable, but finds less of a true change" in text
+    assert "noisy is better" in text
     assert "98.0 <small>(88.2 to 108)</small>" in text
     assert (tmp_path / "group/figures/sensitivity_warp_4.svg").is_file()
 
@@ -53,7 +58,7 @@ def test_a_blind_method_is_not_called_better(tmp_path):
     ("groups", "header"), [(["n/a"], "Everyone"), (["patient", "n/a"], "No group")]
 )
 def test_people_without_a_group_are_not_called_n_a(tmp_path, groups, header):
-    text = group_page(tmp_path, small(groups=groups), days=365).read_text()
+    text = papers_page(tmp_path, small(groups=groups), days=365).read_text()
     assert f">{header}</th>" in text
     assert ">n/a</th>" not in text
     assert f">{header}<" in (tmp_path / "group/figures/change-by-group_hippocampus.svg").read_text()
@@ -74,6 +79,22 @@ def test_the_methods_text_has_what_was_used_and_nothing_else(tmp_path):
     entries = re.findall(r"@article\{(\w+),", (tmp_path / "logs/CITATION.bib").read_text())
     assert {f"{name.lower()}{year}" for name, year in cited} == set(entries)
     assert {"fischl2002", "reuter2012", "mcgraw1996"} <= set(entries)
+
+
+@pytest.mark.parametrize("model", ["standard", "robust"])
+def test_robust_synthseg_cites_its_own_paper(tmp_path, model):
+    recipe = {"method": "synthseg", "tool": "synthseg", "version": "2", "options": f"model={model}"}
+    group_page(tmp_path, small(methods=["synthseg"]), days=7, methods=pd.DataFrame([recipe]))
+    cited = "10.1073/pnas.2216399120" in (tmp_path / "logs/CITATION.md").read_text()
+    assert cited == (model == "robust")
+
+
+def test_the_methods_text_counts_the_people_behind_the_error(tmp_path):
+    volumes = small(people=12).query("session_id == 'ses-1' or participant_id <= 'sub-07'")
+    group_page(tmp_path, volumes, days=7)
+    text = (tmp_path / "logs/CITATION.md").read_text()
+    assert "19 scans of 12 people" in text
+    assert "Error was estimated in the 7 people" in text
 
 
 def test_every_reference_is_valid_bibtex(tmp_path):

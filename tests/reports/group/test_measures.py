@@ -41,9 +41,10 @@ def test_no_output_speaks_of_volumes(tmp_path, capsys, kind, column, code, unit)
     table.to_csv(tmp_path / "t.csv", index=False)
     words = ["stats", str(tmp_path / "t.csv"), "-o", str(out)]
     assert main([*words, "--measure", kind, "--resamples", "200"]) == 0
-    page = (out / "group.html").read_text()
+    pages = [out / "group.html", out / "papers.html"]
+    page = "".join(path.read_text() for path in pages)
     assert main([*words, "--reports-only"]) == 0
-    assert (out / "group.html").read_text() == page
+    assert "".join(path.read_text() for path in pages) == page
     assert main(["plan", str(out), "--slowing", "25", "--group", "patient"]) == 0
     shown = re.sub(
         r'(?s)<ul class="references">.*?</ul>|<(script|style).*?</\1>|<[^>]*>', " ", page

@@ -13,6 +13,7 @@ from bids_scanrescan.reports.group.answers.findings import (
     percent,
     with_interval,
 )
+from bids_scanrescan.reports.group.answers.rates import RATE
 from bids_scanrescan.reports.group.blocks import Answer, Block, present
 from bids_scanrescan.reports.group.page_tables import Cell, Column, optional, optional_estimate
 from bids_scanrescan.reports.group.results import Results
@@ -26,6 +27,7 @@ from bids_scanrescan.study.structures import SIDES
 # The hippocampus's yearly loss in percent, from the meta-analysis of Barnes et al. (2009).
 AGEING, ALZHEIMERS = 1.4, 4.7
 _MOST_NAMED = 3
+_NEARLY_A_YEAR = 300  # days
 _NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
 _BASES: dict[str, str] = {
     Span.SHORT: "The error comes from {who} whose visits were {when}.",
@@ -84,20 +86,29 @@ def _detectable(measure: Kind, row: Row) -> str:
     return percent(row, "sdc_pct")
 
 
+def own_rate(found: Findings, method: str) -> Row | None:
+    """The fastest clear rate. A shift over a few months is no guide to a year's change."""
+    rates = found.rows(found.whole("slopes"), method=method)
+    clear = [row for row in rates if wording.excludes_zero(row, RATE)]
+    long = [row for row in clear if row["days_median"] > _NEARLY_A_YEAR]
+    return max(long, key=lambda row: abs(row[RATE]), default=None)
+
+
+def has_published_rates(found: Findings) -> bool:
+    return found.structure == "hippocampus" and found.results.measure is Kind.VOLUME
+
+
 def _yardstick(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[str]:
-    """The study's own rate if it has a clear one, else a published rate."""
     if not having(rows, "sdc_pct"):
         return
-    rate = "rate_pct_per_year"
-    rates = found.rows(found.whole("slopes"), method=method)
-    if clear := [row for row in rates if wording.excludes_zero(row, rate) and _is_long(row)]:
-        fastest = wording.unsigned(max(clear, key=lambda row: abs(row[rate])), rate)
-        shows = fastest[rate] > max(row["sdc_pct"] for row in rows)
+    if rate := own_rate(found, method):
+        size = wording.unsigned(rate, RATE)
+        shows = size[RATE] > max(row["sdc_pct"] for row in rows)
         yield (
             f"Scans a year apart would usually {'show' if shows else 'miss'} the mean change"
-            f"{found.among(fastest['group'])}, which is {percent(fastest, rate)} a year."
+            f"{found.among(rate['group'])}, which is {percent(size, RATE)} a year."
         )
-    elif found.structure == "hippocampus" and found.results.measure is Kind.VOLUME:
+    elif has_published_rates(found):
         least = max(
             row["sdc_pct" if absent(row["sdc_true_pct"]) else "sdc_true_pct"] for row in rows
         )
@@ -113,11 +124,6 @@ def _yardstick(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[st
         )
     else:
         yield "The protocol is good enough to follow one person if you expect a larger change."
-
-
-def _is_long(rate: Row) -> bool:
-    """A shift over a few months is no guide to a year's change."""
-    return bool(rate["days_median"] > 300)
 
 
 def _shift(found: Findings, method: str, headline: Row) -> Iterator[str]:
