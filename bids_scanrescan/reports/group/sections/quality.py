@@ -74,11 +74,13 @@ def _listing(
 
 
 def _left_out(results: Results) -> Table | None:
+    if "left_out" not in results.tables:
+        return None
     columns = [
         *(page_tables.named("level", "What", LEVELS), SCAN, METHOD, STRUCTURE),
         *(text("source", "File"), REASON),
     ]
-    return _listing(results, results.table("left_out"), columns, "Left out", "left_out")
+    return _listing(results, ledger.upgraded(results.tables["left_out"]), columns, "Left out", "left_out")
 
 
 def _failed(results: Results) -> Table | None:
