@@ -100,8 +100,7 @@ class Panel:
 
     def name_point(self, x: float, y: float, label: str, link: str | None) -> None:
         """Lay a target over the point at these pixels."""
-        target = f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5"><title>{marks.as_text(label)}</title>'
-        target += "</circle>"
+        target = f'<circle cx="{x:.1f}" cy="{y:.1f}" r="5" aria-label="{marks.as_text(label)}"/>'
         self.named.append(f'<a href="{link}" tabindex="-1">{target}</a>' if link else target)
 
     def markup(self) -> str:

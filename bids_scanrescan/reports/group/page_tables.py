@@ -19,6 +19,7 @@ from bids_scanrescan.study.structures import MISSING, SIDES
 MOST_BYTES = 200_000  # of one table; what is cut off is in its file
 SMALLEST_ROW = 100
 MOST_ROWS_OPEN = 120
+_NO_GROUP = "no group"
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def make_table(
         return None
     shown = rows(frame.head(most_bytes // SMALLEST_ROW))
     cells = [[column.cell(row) for row in shown] for column in columns]
-    filled = [(column, each) for column, each in zip(columns, cells, strict=True) if any(each)]
+    filled = [pair for pair in zip(columns, cells, strict=True) if set(pair[1]) - {"", _NO_GROUP}]
     markup = [[_cell(cell, column) for cell in each] for column, each in filled]
     # On a phone only the first column stays in view, so it repeats the row's other names.
     names = [each for column, each in filled[1:] if column.names_row and len(set(each)) > 1]
@@ -220,7 +221,7 @@ def _structure(row: Row) -> str:
 
 
 def _group(row: Row) -> str:
-    return "" if row["group"] == ALL else words(row["group"]) or "none"
+    return "" if row["group"] == ALL else words(row["group"]) or _NO_GROUP
 
 
 STRUCTURE = Column("Structure", _structure, names_row=True)

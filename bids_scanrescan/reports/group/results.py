@@ -135,7 +135,9 @@ class Results:
         return replace(series_style(self.methods.index(method)), method=method)
 
     def legend(self, methods: Collection[str]) -> dict[str, Style]:
-        return {method_label(x): self.style(x) for x in self.methods if x in methods}
+        """A study with one method needs none."""
+        shown = [x for x in self.methods if x in methods and self.methods[1:]]
+        return {method_label(x): self.style(x) for x in shown}
 
     def link(self, participant_id: str) -> str | None:
         """To the person's page, if they have one."""

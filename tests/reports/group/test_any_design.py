@@ -141,7 +141,7 @@ def test_images_add_overlap_and_quality(tmp_path):
     volumes, given = with_images(study(structures=["caudate", "hippocampus", "putamen"]))
     text = check_page(group_page(tmp_path, volumes, **given))
     assert {"dice", "image-quality"} <= {path.stem for path in tmp_path.glob("group/figures/*")}
-    assert f"sub-01: ses-1 run-1, {volumes['volume_mm3'][0] / 100:.1f}<" in text
+    assert f'sub-01: ses-1 run-1, {volumes["volume_mm3"][0] / 100:.1f}"' in text
 
 
 def test_a_hundred_structures_are_all_answered_and_drawn(tmp_path):

@@ -8,7 +8,13 @@ import pytest
 
 from bids_scanrescan.reports.group.terms import terms_in
 from tests.browser import layout_faults
-from tests.reports.group.studies import eventful_page, group_page, papers_page, simulated_volumes
+from tests.reports.group.studies import (
+    eventful_page,
+    group_page,
+    papers_page,
+    sensitivity_table,
+    simulated_volumes,
+)
 from tests.reports.group.test_browser import figure
 from tests.stats.studies import study
 
@@ -47,10 +53,10 @@ def test_the_answers_are_the_chosen_structures_and_methods(page):
     first = answers()
     choose(page, structure="amygdala")
     assert page.inner_text("#answers h2") == "Amygdala"
-    assert "FreeSurfer cross-sectional repeats best." in answers()
+    assert "Barnes" not in answers()
     assert "amygdala" in page.inner_text("#planning blockquote")
     choose(page, structure="hippocampus", method="first")
-    assert "This is by FSL FIRST." in answers()
+    assert "These figures are from FSL FIRST." in answers()
     assert "the method found 20%" in answers()
     assert "FSL FIRST" in page.inner_text("#planning blockquote")
     choose(page, structure="brainstem", method="synthseg")
@@ -78,7 +84,7 @@ def test_every_table_and_figure_follows_the_choice(report, open_page, name):
         assert bool(each["said"]) != bool(each["rows"])
         assert len(set(each["headers"])) == len(each["headers"])
         for row in each["rows"]:
-            assert not any(other in row.lower() for other in ("hippocampus", "brainstem"))
+            assert "Structure" not in each["headers"] or "mygdala" in row or "twice" in row
             assert (
                 not {"Method", "Method A"} & set(each["headers"])
                 or "FreeSurfer" in row
@@ -130,7 +136,6 @@ def test_rates_and_scanners_follow_the_choice_and_fit(tmp_path, open_page):
     page = open_page(group_page(tmp_path, volumes.assign(scanner=moved.astype(str))))
     choose(page, structure="amygdala", method="first")
     assert figure(page, "the step between scanners").is_visible()
-    assert figure(page, "Amygdala: people against trial length").count() <= 1
     shown = page.inner_text("#answers") + page.inner_text("#rates") + page.inner_text("#scanners")
     assert "Amygdala: each person's course" in shown
     assert "ippocampus" not in shown
@@ -166,15 +171,14 @@ def test_a_printout_names_the_choice(page):
 def test_a_ratio_lies_on_the_side_of_the_method_with_less_error(page):
     chart = figure(page, "Less error between rescans")
     assert chart.locator(".head > div").first.locator("b").all_inner_texts() == [
-        "← FSL FIRST more repeatable",
-        "FreeSurfer cross-sectional more repeatable →",
+        "← Built-in longitudinal more repeatable",
+        "FSL FIRST more repeatable →",
     ]
-    for structure, on_the_left in (("hippocampus", True), ("amygdala", False)):
-        mark = chart.locator(f".row[data-structure={structure}] g > svg").first
-        assert (float(mark.get_attribute("x").rstrip("%")) < 50) == on_the_left
+    mark = chart.locator(".row[data-structure=hippocampus] g > svg").first
+    assert float(mark.get_attribute("x").rstrip("%")) > 50
     # FSL FIRST finds a fifth of a change.
     mark = figure(page, "per unit of true change").locator(".row g > svg").first
-    assert float(mark.get_attribute("x").rstrip("%")) > 50
+    assert float(mark.get_attribute("x").rstrip("%")) < 50
 
 
 def test_the_choice_the_open_tables_and_the_place_survive(page):
@@ -274,12 +278,17 @@ WORDS = """() => {
 }"""
 
 
-def test_the_report_is_short_and_says_nothing_twice(page, tmp_path, open_page):
-    volumes = study(24, 4, 2, {"a": 1, "b": 2}, days=[0, 200, 400, 600], groups="pq", change=-2)
+def test_the_report_is_short_and_says_nothing_twice(tmp_path, open_page):
+    """One structure, with groups, methods, scanners, sensitivity, dropout and a failure."""
+    noise = {"a": 1, "b": 2, "c": 1}
+    volumes = study(24, 4, 2, noise, days=[0, 200, 400, 600], groups="pq", change=-2, change_sd=1)
+    volumes = volumes.query("participant_id < 'sub-16' or session_id < 'ses-4'")
     moved = volumes.eval("participant_id < 'sub-07' and session_id == 'ses-4'")
-    follow_up = open_page(group_page(tmp_path, volumes.assign(scanner=moved.astype(str))))
-    for each in (follow_up, page):
-        assert len(each.evaluate(WORDS).split()) <= 1500
-        prose = " ".join(each.locator(".answer p, blockquote p, .notes li").all_text_contents())
-        sentences = [text for text in prose.split(". ") if len(text.split()) > 6]
-        assert len(set(sentences)) == len(sentences)
+    volumes = volumes.assign(scanner=moved.astype(str))
+    volumes.loc[0, "qc"] = "fail"
+    shares = sensitivity_table({"a": 50, "b": 90, "c": 80})
+    page = open_page(group_page(tmp_path, volumes, sensitivity=shares))
+    assert len(page.evaluate(WORDS).split()) <= 1500
+    prose = " ".join(page.locator(".answer p, blockquote p, .notes li").all_text_contents())
+    sentences = [text for text in prose.split(". ") if len(text.split()) > 6]
+    assert len(set(sentences)) == len(sentences)

@@ -83,7 +83,7 @@ def test_a_drifting_site_is_named():
     volumes = follow_up(lambda rows: 2 * (site(rows) == "site1"))
     text = said(volumes.assign(scanner=site(volumes)))
     assert re.findall(r"- (\w+) drifts", text) == ["site1"]
-    assert "a year lower than at the other sites" in text
+    assert "a year faster than at the other sites" in text
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ class Findings:
 
     def by(self, method: str) -> list[str]:
         """A sentence that names the method, where there is more than one."""
-        return [f"This is by {method_title(method)}."] if self.methods[1:] else []
+        return [f"These figures are from {method_title(method)}."] if self.methods[1:] else []
 
     def subject(self, row: Row) -> str:
         """Such as "the left hippocampus", or "the thickness of the cuneus"."""

@@ -1,5 +1,6 @@
 """Whether the protocol is good enough: the change that it can detect in one person."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 from bids_scanrescan.reports import wording
@@ -15,7 +16,7 @@ from bids_scanrescan.reports.group.answers.findings import (
 )
 from bids_scanrescan.reports.group.answers.rates import RATE
 from bids_scanrescan.reports.group.blocks import Answer, Block, present
-from bids_scanrescan.reports.group.page_tables import Cell, Column, optional, optional_estimate
+from bids_scanrescan.reports.group.page_tables import Column, optional, optional_estimate
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.wording import ALL, Row, absent, listed, number, people, scan_name
 from bids_scanrescan.study.methods import method_title
@@ -26,6 +27,7 @@ from bids_scanrescan.study.structures import SIDES
 
 # The hippocampus's yearly loss in percent, from the meta-analysis of Barnes et al. (2009).
 AGEING, ALZHEIMERS = 1.4, 4.7
+_SHOWN = ("both", "the disease, but not normal ageing", "neither")
 _MOST_NAMED = 3
 _NEARLY_A_YEAR = 300  # days
 _NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
@@ -60,8 +62,8 @@ def one_person(found: Findings, method: str) -> list[Answer]:
     sizes = _by_side(rows, lambda row: _detectable(found.results.measure, row), "or")
     verdict = f"In one person{found.among(first['group'])}, a change above {sizes} is "
     reasons = [
-        *_yardstick(found, method, rows),
         *found.by(method),
+        *_yardstick(found, method, rows),
         _BASES[span].format(who=people(first["n"]), when=wording.time_between(first)),
         *_shift(found, method, first),
         *_share(found, method, rows),
@@ -109,18 +111,14 @@ def _yardstick(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[st
             f"{found.among(rate['group'])}, which is {percent(size, RATE)} a year."
         )
     elif has_published_rates(found):
-        least = max(
-            row["sdc_pct" if absent(row["sdc_true_pct"]) else "sdc_true_pct"] for row in rows
-        )
-        shown = "would usually show both"
-        if least >= ALZHEIMERS:
-            shown = "would usually show neither in one person"
-        elif least >= AGEING:
-            shown = "would usually show the disease, but not normal ageing"
+        sizes = [x["sdc_pct" if absent(x["sdc_true_pct"]) else "sdc_true_pct"] for x in rows]
+        shown = _SHOWN[bisect_right((AGEING, ALZHEIMERS), max(sizes))]
+        if shown != _SHOWN[bisect_right((AGEING, ALZHEIMERS), min(sizes))]:
+            shown += " on the noisier side"
         yield (
             f"The hippocampus shrinks by about {AGEING}% a year in healthy ageing, and by "
             f"{ALZHEIMERS}% in Alzheimer's disease (Barnes et al., 2009). "
-            f"So scans a year apart {shown}."
+            f"So scans a year apart would usually show {shown}."
         )
     else:
         yield "The protocol is good enough to follow one person if you expect a larger change."
@@ -164,20 +162,13 @@ def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
         yield f"Without {them}, the detectable change would be {sizes}."
 
 
-def _reliability(row: Row) -> str | Cell:
-    if absent(row["icc_a1"]):
-        return ""
-    return Cell(
-        number(row["icc_a1"], 3), wording.interval(row, "icc_a1", 3), below=wording.grade(row)
-    )
-
-
 def error_columns(results: Results) -> list[Column]:
     return [
         optional_estimate("sdc_pct", "Detectable change, %"),
         optional_estimate("sdc_mm3", results.measure.heading("The same")),
         optional_estimate("wcv_pct", "Error of one scan (CV), %"),
-        Column("ICC", _reliability, numeric=True),
+        optional_estimate("icc_a1", "ICC", 3),
+        Column("Grade", lambda row: "" if absent(row["icc_a1"]) else wording.grade(row)),
         optional("share_found_pct", "True loss found, %", 0),
         optional_estimate("sdc_true_pct", "Detectable true change, %"),
         page_tables.PEOPLE,

@@ -93,7 +93,14 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
     new, old = row["scanner"], row["reference_scanner"]
     alike = dict.fromkeys(each["scanner"] for each in rows if each["pooling"] == row["pooling"])
     verdict = _VERDICTS[row["pooling"]].format(f"{listed(alike, 3)} with {old}")
-    reasons = [*_reasons(found, row, "shift_pct", new, old), *found.by(method)]
+    reasons = [*found.by(method), *_reasons(found, row, "shift_pct", new, old)]
+    for pooling, said in (
+        (Pooling.POOL, "You may pool"),
+        (Pooling.UNDECIDED, "It is undecided for"),
+    ):
+        names = {each["scanner"]: None for each in rows if each["pooling"] == pooling}
+        if others := [name for name in names if name not in alike]:
+            reasons.append(f"{said} {listed(others, 3)}.")
     return [Answer(verdict, reasons, cautions([row], _CAUTIONS))]
 
 
@@ -124,7 +131,7 @@ def _reasons(found: Findings, row: Row, shift: str, new: str, old: str) -> Itera
         if low <= 1 <= row["error_ratio_high"]:
             yield "Neither is clearly noisier."
         else:
-            yield f"The error of {new} is {number(row['error_ratio'])} times that of {old}."
+            yield f"The error of {new} is {number(row['error_ratio'], 1)} times that of {old}."
 
 
 def scanner_steps(found: Findings) -> list[Block]:

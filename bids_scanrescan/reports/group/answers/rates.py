@@ -1,6 +1,6 @@
 """How fast a structure changes, whether the groups differ, and whether a site drifts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -38,9 +38,10 @@ from bids_scanrescan.reports.wording import (
     words,
 )
 from bids_scanrescan.study.options.measure_kinds import Kind
-from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 RATE, DIFFERENCE, DRIFT = "rate_pct_per_year", "difference_pct_per_year", "drift_pct_per_year"
+_LEAVERS = "leavers_difference_pct_per_year"
 _MOST_SITES = 3
 _CAUTIONS = (
     *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.HEAVY_DROPOUT, Reason.LEAVERS_DIFFER),
@@ -85,10 +86,22 @@ def rates(found: Findings, method: str) -> list[Answer]:
     if names := covariates(found.results):
         reasons.append(f"This allows for {names}.")
     followed = wording.people(sum(each["n_followed"] for each in used))
-    reasons += [*found.by(method), f"It rests on the {followed} who were followed up."]
+    reasons = [*found.by(method), *reasons, f"It rests on the {followed} who were followed up."]
     if any(each["dropout_pct"] > 0 for each in having(used, "dropout_pct")):
-        reasons.append("The model assumes that those who left early did so at random.")
+        reasons += _leavers(found, used)
     return [Answer(verdict, reasons, cautions([row, *used], _CAUTIONS))]
+
+
+def _leavers(found: Findings, rows: Sequence[Row]) -> Iterator[str]:
+    yield "The model assumes that those who left early did so at random."
+    compared = having(rows, _LEAVERS)
+    differing = [row for row in compared if Reason.LEAVERS_DIFFER in reasons_in(row["reason"])]
+    for row in differing:
+        pace = "faster" if row[_LEAVERS] * row[RATE] > 0 else "more slowly"
+        size = percent(unsigned(row, _LEAVERS), _LEAVERS)
+        yield f"Those who left{found.among(row['group'])} were changing {size} a year {pace}."
+    if compared and not differing:
+        yield "Before they left, their rate was not clearly different."
 
 
 def _verb(found: Findings, rate: float) -> str:
@@ -171,13 +184,14 @@ def _drifting(found: Findings, **values: str) -> tuple[str, list[Row]]:
 def drifting_sites(found: Findings, method: str) -> list[Answer]:
     _, rows = _drifting(found, method=method)
     by_site = {row["scanner"]: row for row in sorted(rows, key=lambda row: abs(row[DRIFT]))}
-    answers = []
+    overall, answers = having(found.rows("slopes", method=method), RATE), []
     for site, row in list(by_site.items())[::-1][:_MOST_SITES]:
-        size, way = unsigned(row, DRIFT), "lower" if row[DRIFT] < 0 else "higher"
-        said = (
-            f"At {site}, the rate of change of {found.subject(row)} is {percent(size, DRIFT)} a "
-            f"year {way} than at the other sites"
-        )
+        size, subject = unsigned(row, DRIFT), found.subject(row)
+        amount, way = f"{percent(size, DRIFT)} a year", "lower" if row[DRIFT] < 0 else "higher"
+        said = f"the rate of change of {subject} is {amount} {way}"
+        if all(each[RATE] * row[DRIFT] > 0 for each in overall):
+            said = f"{subject} {_verb(found, row[DRIFT])} {amount} faster"
+        said = f"At {site}, {said} than at the other sites"
         answers.append(Answer(f"{site} drifts.", [with_interval(said, size, DRIFT) + "."]))
     return answers
 

@@ -25,6 +25,7 @@ from bids_scanrescan.reports.wording import Row, absent, people
 from bids_scanrescan.study.spans import Span
 
 SPREAD = "true_change_sd_pct"
+_WIDEST_LINEAR = 10  # the most people over the fewest
 
 
 def _source(found: Findings) -> str:
@@ -54,8 +55,7 @@ def trial(found: Findings, method: str) -> list[Answer]:
     verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {trial_aim(row)}."
     reasons = found.by(method)
     if not absent(row[SPREAD]):
-        reasons.insert(
-            0,
+        reasons.append(
             f"This assumes that true change varies between people with an SD of {row[SPREAD]:g}%. "
             "Rescans cannot measure that SD.",
         )
@@ -103,8 +103,13 @@ def _lengths(found: Findings, source: str) -> Figure | None:
     if not rows:
         return None
     frame, results = pd.DataFrame(rows), found.results
-    x = linear_axis("Length of the trial, months", floats(frame, "length_months"), [0])
-    panel = Panel("", x, count_axis("People in each arm", floats(frame, "n_enrol")), 280, 190)
+    lengths, needed = floats(frame, "length_months"), floats(frame, "n_enrol")
+    ticks = tuple((month, f"{month:g}") for month in sorted({0, *lengths}))
+    x = replace(linear_axis("Length of the trial, months", lengths, [0]), ticks=ticks)
+    y = linear_axis("People in each arm", needed, [0])
+    if needed.max() > _WIDEST_LINEAR * needed.min():
+        y = count_axis("People in each arm (log scale)", needed)
+    panel = Panel("", x, y, 280, 190)
     spreads = sorted({row[SPREAD] for row in having(rows, SPREAD)})
     dashes = dict(zip(spreads, (DOTTED, "", DASHED), strict=False))
     for method, own in grouped(rows, "method").items():
@@ -116,6 +121,6 @@ def _lengths(found: Findings, source: str) -> Figure | None:
     legend = results.legend(grouped(rows, "method"))
     legend |= {f"SD {spread:g}% a year": Style(dashes=dash) for spread, dash in dashes.items()}
     effect = "the same slowing" if source == "trial_size" else "a difference of 1% a year"
-    caption = f"To detect {effect}, with a scan every six months. The scale is logarithmic."
+    caption = f"To detect {effect}, with a scan every six months."
     title = f"{wording.structure_title(found.structure)}: people against trial length"
     return Figure(file_name("trial-length", found.structure), title, caption, [panel], legend)

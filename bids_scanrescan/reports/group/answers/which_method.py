@@ -60,7 +60,8 @@ def _choice(found: Findings, row: Row, among: str) -> Answer:
     if ground == Ground.MOST_REPEATABLE:
         return Answer(opening(f"{title} repeats best{among}."), [_UNKNOWN_SENSITIVITY], warnings)
     if ground == Ground.NO_CLEAR_DIFFERENCE:
-        reasons = [opening(f"{title} has the least error, but its lead may be chance.")]
+        error = "error for each unit of true change" if row["shares_known"] else "error"
+        reasons = [opening(f"{title} has the least {error}, but its lead may be chance.")]
         reasons += [] if row["shares_known"] else [_UNKNOWN_SENSITIVITY]
         return Answer(f"No method is clearly the best{among}.", reasons, warnings)
     named = title if title == method else f"{title} ({method})"

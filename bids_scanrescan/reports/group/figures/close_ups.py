@@ -10,6 +10,7 @@ from bids_scanrescan.reports.group.figures.common import file_name
 from bids_scanrescan.reports.group.results import Results, rows
 from bids_scanrescan.reports.wording import Row, number, scan_name, sentence, structure_name, words
 from bids_scanrescan.study.methods import method_title
+from bids_scanrescan.study.spans import Span
 
 MOST_PICTURES = 4  # of each kind, since each reads whole scans
 PLANES = "Coronal, axial and sagittal slices."
@@ -21,14 +22,25 @@ def largest_first(discrepancies: pd.DataFrame) -> pd.DataFrame:
     return discrepancies.sort_values("difference_pct", key=abs, ascending=False, kind="stable")
 
 
+def ranked_by(results: Results) -> str:
+    """What was taken out of each difference before the largest was found."""
+    span = results.design["headline_span"]
+    if span == Span.TREND:
+        return ", beyond the person's own steady change"
+    if len(results.table("shifts", span=span, taken_out=True)):
+        return ", beyond the group's mean shift"
+    return ""
+
+
 def worst_discrepancies(results: Results) -> list[Picture | None]:
     """Each method's largest difference between a scan and its rescan."""
     worst = largest_first(results.table("discrepancies"))
     pictures = []
     for row in _one_for_each_method(worst):
         scans = [(row[f"session_id_{end}"], row[f"run_{end}"]) for end in "ab"]
+        size = number(abs(row["difference_pct"]), 1)
         caption = (
-            f"The volumes differ by {number(abs(row['difference_pct']), 1)}%. Top: "
+            f"The volumes differ by {size}%{ranked_by(results)}. Top: "
             f"{scan_name(*scans[0])}, outlined in blue. Middle: {scan_name(*scans[1])}, in orange. "
             f"Bottom: both outlines on the first scan. {PLANES}"
         )

@@ -160,7 +160,9 @@ def _discrepancies(results: Results) -> list[Block | None]:
         *(number("difference_pct", "Difference, %", 1), text("qc", "QC")),
     ]
     title = "The largest difference for each structure and method"
-    return [*pictures, make_table(worst, columns, title, source="discrepancies")]
+    scans = SPAN_TITLES[results.design["headline_span"]]
+    caption = f"Each is the largest difference among {scans}{close_ups.ranked_by(results)}."
+    return [*pictures, make_table(worst, columns, title, caption, source="discrepancies")]
 
 
 def _sample_sizes(results: Results) -> Table | None:

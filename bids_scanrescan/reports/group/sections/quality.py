@@ -80,7 +80,9 @@ def _left_out(results: Results) -> Table | None:
         *(page_tables.named("level", "What", LEVELS), SCAN, METHOD, STRUCTURE),
         *(text("source", "File"), REASON),
     ]
-    return _listing(results, ledger.upgraded(results.tables["left_out"]), columns, "Left out", "left_out")
+    return _listing(
+        results, ledger.upgraded(results.tables["left_out"]), columns, "Left out", "left_out"
+    )
 
 
 def _failed(results: Results) -> Table | None:

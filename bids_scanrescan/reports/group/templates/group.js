@@ -106,17 +106,11 @@ function hideEmptiedParts() {
   }
 }
 
-// A browser's own tooltip is slow to come. It still serves where scripts do not run.
 function namePoint(event) {
   const point = event.target.closest(".people circle");
   const tip = byId("tip");
   tip.hidden = !point;
   if (!point) return;
-  const title = point.querySelector("title");
-  if (title) {
-    point.setAttribute("aria-label", title.textContent);
-    title.remove();
-  }
   tip.textContent = point.getAttribute("aria-label");
   tip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - 400))}px`;
   tip.style.top = `${event.clientY + 14}px`;
