@@ -39,6 +39,7 @@ class Model:
     values: Array  # of the design's scans, less their mean
     fit: LinesFit
     curvature_p: float = np.nan
+    curves: bool = False  # clearly, or by enough to pass for a scanner's shift
 
     @classmethod
     def of(cls, design: Design, terms: Terms, values: Array) -> "Model":
@@ -122,15 +123,6 @@ class Model:
         left = np.maximum(df - scores**2 * variance, 1) / only(df > 1, df - 1)
         return Contrast(scores * variance, np.sqrt(variance * left), np.full(len(scores), df - 1))
 
-    @property
-    def curves(self) -> bool:
-        """Whether the rate changes clearly over the follow-up, and by enough to matter."""
-        if not self.curvature_p < CLEAR:
-            return False
-        bend = 2 * (self.unit(Term(Effect.CURVE)) @ self.fit.coefficients)
-        rate = np.abs(self.fit.coefficients[self.among(Effect.RATE)]).mean()
-        return bool(abs(bend) * np.median(self.design.follow_up) > _MATTERS * rate)
-
 
 def whole_model(
     sample: Sample, designs: Callable[[Array], Design], logs: Array
@@ -157,5 +149,22 @@ def whole_model(
         return straight, straight
     scores, information = straight.scores(np.array(list(design.curve().values())))
     (p,) = straight.added(scores, information.diagonal(), design.residual_df).estimate.p
-    model = straight.with_terms(design.curve()) if p < ALPHA else straight
-    return replace(model, curvature_p=p), straight
+    if not p < ALPHA:
+        return replace(straight, curvature_p=p), straight
+    curved = straight.with_terms(design.curve())
+    curves = (p < CLEAR and _bends(curved)) or _moves_a_shift(curved, straight)
+    return replace(curved, curvature_p=p, curves=curves), straight
+
+
+def _bends(model: Model) -> bool:
+    """Whether the rate changes over the follow-up by enough to matter."""
+    bend = 2 * (model.unit(Term(Effect.CURVE)) @ model.fit.coefficients)
+    rate = np.abs(model.fit.coefficients[model.among(Effect.RATE)]).mean()
+    return bool(abs(bend) * np.median(model.design.follow_up) > _MATTERS * rate)
+
+
+def _moves_a_shift(curved: Model, straight: Model) -> bool:
+    """By more than its standard error."""
+    shifts = straight.among(Effect.SHIFT)
+    moved = curved.fit.coefficients[curved.among(Effect.SHIFT)] - straight.fit.coefficients[shifts]
+    return bool((moved**2 > straight.fit.covariance.diagonal()[shifts]).any())

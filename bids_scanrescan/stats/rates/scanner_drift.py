@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_scanrescan.stats.numerics.arrays import Array
+from bids_scanrescan.stats.numerics.arrays import Array, zeroed
 from bids_scanrescan.stats.numerics.inference import ALPHA, holm
 from bids_scanrescan.stats.numerics.rows import Columns, with_limits
 from bids_scanrescan.stats.rates.designs import FEWEST_SLOPES, Effect, Term
@@ -19,13 +19,15 @@ def drift_columns(model: Model, size: int, measures: int) -> Columns:
         scale = _likeness_of_relatives(model)
         scores, information = scores / scale, information / scale
         found = model.added(scores, information.diagonal(), model.rate_df)
-        named = _step_down(model, scores, information, ALPHA / measures)
+        named, retested = _step_down(model, scores, information, ALPHA / measures)
         for worst in named[:1]:
             found = _refitted(model, found, worst, tested[worst])
         value, (low, high), p = found.estimate
         adjusted, known = p.copy(), ~np.isnan(p)
         # Of two scanners, either against the other is one and the same test.
         adjusted[known] = holm(p[known]) if len(tested) > 2 else p[known]
+        if named:
+            adjusted = np.maximum(adjusted, retested)
         figures[:, tested], drifting[tested[named]] = (value, low, high, p, adjusted), True
     return with_limits("drift_pct_per_year", figures[0], figures[1:3]) | {
         "drift_p": figures[3],
@@ -51,23 +53,31 @@ def _likeness_of_relatives(model: Model) -> float:
     return max(float(np.mean((model.rates(rates).error / model.plain(rates).error) ** 2)), 1.0)
 
 
-def _step_down(model: Model, scores: Array, information: Array, level: float) -> list[int]:
-    """The worst first. One bad scanner makes the others seem to drift, so it is then set aside."""
+def _step_down(
+    model: Model, scores: Array, information: Array, level: float
+) -> tuple[list[int], Array]:
+    """Those that drift, worst first, and the adjusted p of the others without them.
+
+    One bad scanner makes the others seem to drift, so each that is named is set aside.
+    """
     named: list[int] = []
     least = 1e-6 * information.diagonal()
-    while (left := len(scores) - len(named)) > 1:
-        own = information.diagonal() * (information.diagonal() > least)
+    while True:
+        own, left = (
+            information.diagonal() * (information.diagonal() > least),
+            len(scores) - len(named),
+        )
         found = model.added(scores, own, model.rate_df)
+        p = np.minimum(found.estimate.p * (left if left > 2 else 1), 1)
         # Two scanners share one test, and then the later in order is named.
         size = np.nan_to_num(np.abs(found.value / found.error)) * (1 + 1e-6 * np.arange(len(own)))
         worst = int(size.argmax())
-        if not found.estimate.p[worst] * (left if left > 2 else 1) < level:
-            break
+        if not p[worst] < level:
+            return named, zeroed(p)
         named.append(worst)
         along = information[worst] / own[worst]
         scores = scores - along * scores[worst]
         information = information - np.outer(along, information[worst])
-    return named
 
 
 def _refitted(model: Model, found: Contrast, place: int, scanner: int) -> Contrast:

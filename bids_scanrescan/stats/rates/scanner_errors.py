@@ -1,17 +1,20 @@
 """The error of each scanner, from the scatter of scans about their own person's line.
 
 A residual holds some of the error of that person's every scan. So sums of squared residuals are set
-equal to what they would be, and solved for the variances: a moment estimator, as Rao's MINQUE is.
+equal to what they would be, and solved for the variances. Repeating that with each scan weighted by
+its scanner's error gives the REML estimate, in which a noisy scanner does not drown the others.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from bids_scanrescan.stats.numerics.arrays import Array, only
+from bids_scanrescan.stats.numerics.arrays import Array, median, only
 from bids_scanrescan.stats.rates.designs import Design
 
 _LEAST_DF = 1.5
+_ROUNDS = 4
+_LEAST_SHARE = 0.05  # of the median variance, in a weight
 
 
 class Scatter:
@@ -21,46 +24,59 @@ class Scatter:
         self.scanners, scanner = np.unique(design.scanner, return_inverse=True)
         firsts = np.unique(design.layout.visit * len(self.scanners) + scanner, return_index=True)[1]
         self._blocks = [
-            (scans, scanner[scans], _residual_makers(design, scans))
+            (scans, scanner[scans], _lines(design, scans))
             for scans in _by_number(firsts, design.person[firsts])
         ]
-        self._equations = self._by_pair(np.ones(len(self.scanners)))
+        self._rounds = _ROUNDS if design.switched.any() else 1
+        self._plain = self._weighted(np.ones(len(self.scanners)))
         # A shift that was estimated from these scans took up a degree of freedom.
-        self._df = self._equations.sum()
+        self._df = self._plain[1].sum()
         self._gain = self._df / max(self._df - design.steps, 1e-9)
 
-    def _by_pair(self, variances: Array) -> Array:
-        """For each two scanners, the summed squared covariances of their residuals."""
-        size = len(self.scanners)
-        sums = np.zeros(size**2)
-        for _, scanner, makers in self._blocks:
-            covariances = makers * variances[scanner][:, None] @ makers
+    def _weighted(self, variances: Array) -> tuple[list[Array], Array]:
+        """What makes each person's weighted residuals, and the equations of their squares."""
+        size, makers = len(self.scanners), []
+        equations = np.zeros(size**2)
+        for _, scanner, (level, time) in self._blocks:
+            weights = 1 / variances[scanner]
+            maker = weights[:, None] * np.eye(scanner.shape[1])
+            for term in (level, time):
+                along = (maker @ term[..., None])[..., 0]
+                length = np.maximum((along * term).sum(axis=1), 1e-12)[:, None, None]
+                maker = maker - along[:, None] * along[:, :, None] / length
             pairs = scanner[:, None] * size + scanner[:, :, None]
-            sums += np.bincount(pairs.ravel(), covariances.ravel() ** 2, size**2)
-        return sums.reshape(size, size)
+            equations += np.bincount(pairs.ravel(), maker.ravel() ** 2, size**2)
+            makers.append(maker)
+        return makers, equations.reshape(size, size)
 
-    def _residuals(self, values: Array) -> Iterator[tuple[Array, Array, Array]]:
-        for scans, scanner, makers in self._blocks:
-            yield (makers @ values[scans][..., None])[..., 0], scanner, makers
+    def _residuals(
+        self, values: Array, makers: list[Array]
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        for (scans, scanner, _), maker in zip(self._blocks, makers, strict=True):
+            yield (maker @ values[scans][..., None])[..., 0], scanner, maker
 
     def variances(self, values: Array) -> tuple[Array, Array]:
         """Of each of `scanners`, with degrees of freedom. The fixed terms are out of `values`."""
-        size = len(self.scanners)
-        squares = np.zeros(size)
-        for residuals, scanner, _ in self._residuals(values):
-            squares += np.bincount(scanner.ravel(), residuals.ravel() ** 2, size)
-        inverse = np.linalg.inv(self._equations + 1e-9 * np.eye(size))
-        known = inverse.diagonal() < 1 / _LEAST_DF
-        variances = self._gain * inverse @ squares
-        likely = np.where(known & (variances > 0), variances, squares.sum() / self._df)
-        df = variances**2 / (inverse @ self._by_pair(likely) @ inverse).diagonal() / self._gain
+        size, (makers, equations) = len(self.scanners), self._plain
+        known = np.linalg.inv(equations + 1e-9 * np.eye(size)).diagonal() < 1 / _LEAST_DF
+        for _ in range(self._rounds):
+            squares = np.zeros(size)
+            for residuals, scanner, _ in self._residuals(values, makers):
+                squares += np.bincount(scanner.ravel(), residuals.ravel() ** 2, size)
+            variances = np.linalg.solve(equations + 1e-9 * np.eye(size), squares)
+            if not (usual := median(only(known & (variances > 0), variances))) > 0:
+                return np.full(size, np.nan), np.full(size, np.nan)
+            makers, equations = self._weighted(
+                np.where(known, np.maximum(variances, _LEAST_SHARE * usual), usual)
+            )
+        df = variances**2 / np.linalg.inv(equations + 1e-9 * np.eye(size)).diagonal() / self._gain
         usable = known & (variances > 0) & (df > _LEAST_DF)
-        return only(usable, variances), only(usable, df)
+        return only(usable, self._gain * variances), only(usable, df)
 
     def switch_variance(self, values: Array) -> float:
         """Between people, of the shift from one scanner to another, beyond the scans' errors."""
         equations, squares = np.zeros((2, 2)), np.zeros(2)
-        for residuals, scanner, makers in self._residuals(values):
+        for residuals, scanner, makers in self._residuals(values, self._plain[0]):
             shared = scanner[:, None] == scanner[:, :, None]
             parts = np.array([makers, makers @ shared @ makers]).reshape(2, -1)
             equations += parts @ parts.T
@@ -77,10 +93,7 @@ def _by_number(scans: Array, person: Array) -> Iterator[Array]:
         yield scans[counts == each].reshape(-1, each)
 
 
-def _residual_makers(design: Design, scans: Array) -> Array:
-    """For each person, what takes out their mean and, if they were followed, their slope."""
-    size, followed = scans.shape[1], design.followed[design.person[scans[:, :1]]]
-    time = np.where(followed, design.years[scans], 0)
-    time -= time.mean(axis=1, keepdims=True)
-    time /= np.where(followed, np.linalg.norm(time, axis=1, keepdims=True), 1)
-    return np.asarray(np.eye(size) - 1 / size - time[:, None] * time[:, :, None])
+def _lines(design: Design, scans: Array) -> tuple[Array, Array]:
+    """The terms of each person's own line: their mean and, if they were followed, their slope."""
+    followed = design.followed[design.person[scans[:, :1]]]
+    return np.ones(scans.shape), np.where(followed, design.years[scans], 0)

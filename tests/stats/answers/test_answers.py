@@ -31,7 +31,6 @@ def test_detectable_change_and_people_allow_for_the_share_and_its_uncertainty():
     for end in ("", "_low", "_high"):
         assert true[f"sdc_true_pct{end}"] == pytest.approx(2 * seen[f"sdc_pct{end}"], rel=1e-4)
     assert wide["sdc_true_pct_high"] > seen["sdc_pct"] / 0.25
-    assert true["n_for_1pct"] > 3 * seen["n_for_1pct"]
     sized = one(sure["trial_scenarios"], true_change_sd_pct=2, **LEFT)
     sd = np.sqrt(0.5**2 * 2**2 + 2 * seen["wcv_pct"] ** 2)
     assert sized["n_per_arm"] == np.ceil(
@@ -53,8 +52,8 @@ def test_a_share_from_one_person_gives_no_interval_and_no_better_method():
 @pytest.mark.parametrize(
     ("noise", "shares", "recommended", "ground"),
     [
-        ((1, 3), {}, "n/a", "shares_unknown"),
-        ((1, 3), {"a": 90}, "n/a", "shares_unknown"),
+        ((1, 3), {}, "a", "most_repeatable"),
+        ((1, 3), {"a": 90}, "a", "most_repeatable"),
         ((1, 3), {"a": 90, "b": 100}, "a", "less_error"),
         ((1, 3), {"a": 10, "b": 100}, "b", "less_error"),
         ((1, 3), {"a": -2, "b": 100}, "b", "less_error"),
@@ -76,30 +75,30 @@ def test_a_method_that_cannot_tell_people_apart_wins_nothing(days):
     tables = quick(volumes).tables
     verdict = one(tables["verdicts"])
     assert (verdict["more_repeatable"], verdict["ratio_low"] > 1) == ("n/a", True)
-    assert "b cannot tell people apart" in verdict["verdict"]
-    assert where(tables["summary"], method="b")["n_for_1pct"].isna().all()
-    assert set(tables["trial_scenarios"]["method"]) == {"a"}
+    assert "cannot_tell_people_apart" in verdict["reason"]
     plan = plan_trial(tables, Trial(change_pct=1, true_change_sd_pct=1), "hippocampus")
-    for table in (plan.table, tables.get("trial_size", plan.table)):
+    for table in (plan.table, tables["trial_scenarios"], tables.get("trial_size", plan.table)):
         assert set(table.dropna(subset="n_per_arm")["method"]) == {"a"}
 
 
-def test_failures_count_in_the_verdict():
+def test_a_follow_up_prefers_the_method_that_needs_the_smallest_trial():
+    design = {"days": [0, 365, 730], "change_sd": 0.3}
+    repeatable = study(40, 3, noise={"a": 0.7}, change=-1, **design)
+    sensitive = study(40, 3, noise={"b": 1}, change=-4, **design)
+    found = one(quick(pd.concat([repeatable, sensitive])).tables["recommendations"])
+    assert (found["recommended"], found["ground"]) == ("b", "smallest_trial")
+
+
+def test_a_lead_that_needs_failed_scans_removed_is_marked():
     found = one(oracle_analysis("mulder").tables["verdicts"], method_a="freesurfer")
-    assert found["verdict"] == (
-        "FreeSurfer is more repeatable than manual only once failed segmentations are removed; "
-        "FreeSurfer failed in 12 of 80 people and manual in none"
-    )
+    assert found["more_repeatable"] == "freesurfer" != found["more_repeatable_with_failures"]
 
 
-def test_a_lead_that_survives_failures_is_not_qualified_and_crashes_are_counted():
+def test_a_lead_that_survives_failures_is_not_qualified():
     volumes = study(30, noise={"a": 1, "b": 3}, days=[0, 7])
     volumes.loc[where(volumes, method="a", participant_id="sub-01").index, "qc"] = "fail"
-    volumes.loc[where(volumes, method="a", participant_id="sub-02").index, "qc"] = "invalid"
-    assert one(quick(volumes).tables["verdicts"])["verdict"] == (
-        "a is more repeatable than b; a failed in 1 of 30 people and b in none; "
-        "a gave no result in 1 of 30 people and b in none"
-    )
+    found = one(quick(volumes).tables["verdicts"])
+    assert found["more_repeatable"] == found["more_repeatable_with_failures"] == "a"
 
 
 @pytest.mark.parametrize("head", ["etiv", "ICV", "Intra-Cranial", "sbtiv"])
@@ -111,9 +110,7 @@ def test_head_size_is_never_an_outcome(head):
     assert one(tables["design"])["primary_structure"] == "cortex"
     for name in ("recommendations", "verdicts", "trial_size", "trial_scenarios"):
         assert head not in set(tables[name]["structure"]), name
-    assert one(tables["verdicts"], structure="all")["verdict"].startswith(
-        "pooled over 2 structures"
-    )
+    assert one(tables["verdicts"], structure="all")["pooled_over"].count(",") == 1
     with pytest.raises(UserError, match="head size"):
         plan_trial(tables, Trial(slowing_pct=25), head)
 

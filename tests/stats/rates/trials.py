@@ -22,19 +22,28 @@ def follow_up(
     group=None,
     structures=1,
     seed=0,
+    tails=None,
+    curve=0.0,
 ):
     """`switch` is each person's first visit on the new scanner, from 0. Every structure is an
-    independent copy of the study.
+    independent copy of the study. With `tails`, errors and rates have a t distribution.
     """
     rng = np.random.default_rng(seed)
+
+    def noise(size):
+        if tails is None:
+            return rng.normal(size=size)
+        return rng.standard_t(tails, size) * np.sqrt(1 - 2 / tails)
+
     person, visit, run, k = np.indices((people, len(months), runs, structures)).reshape(4, -1)
     planned = np.array(months) * 365.25 / 12
     days = np.round(planned + jitter_days * (planned > 0) * rng.normal(size=(people, len(months))))
-    start, slope, step = rng.normal(size=(3, people, structures))[:, person, k]
+    start, slope, step = noise((3, people, structures))[:, person, k]
     new = visit >= np.resize(len(months) if switch is None else switch, people)[person]
     y = start_sd * start + (rate + slope_sd * slope) * days[person, visit] / 365.25
+    y += curve * (days[person, visit] / 365.25) ** 2
     y += visit_sd * rng.normal(size=(people, len(months), structures))[person, visit, k]
-    y += np.where(new, new_error or error, error) * rng.normal(size=len(y))
+    y += np.where(new, new_error or error, error) * noise(len(y))
     y += new * (shift + switch_sd * step)
     table = pd.DataFrame(
         {
