@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         from bids_scanrescan.workflows.group.level import redraw_group, run_group_level
 
         if args.reports_only:
-            redraw_group(settings.output_dir, settings.bids_dir)
+            redraw_group(settings.output_dir, settings.bids_dir, settings.keep_columns)
         else:
             run_group_level(settings)
     else:

@@ -1,8 +1,10 @@
 """What a BIDS dataset says about its scans and people: dates, scanners, protocols, groups."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -15,6 +17,7 @@ from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.ids import as_id, unprefixed
 from bids_scanrescan.study.scans import SUFFIXES, Scan
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.visit_words import DAYS_PER, unit_days
 
 PROTOCOL_KEYS = (
     "MagneticFieldStrength",
@@ -28,6 +31,8 @@ PROTOCOL_KEYS = (
 )
 # Siemens states it among the words of ImageType, or since XA of ImageTypeText.
 _DISTORTION_CORRECTIONS = {"DIS3D": "3D (DIS3D)", "DIS2D": "2D (DIS2D)", "ND": "none (ND)"}
+_LISTED = {"acq_time": ("acq_time",), "scanner": ("scanner", "site"), "age": ("age", "age_at_scan")}
+_MODEL_KEYS = ("Manufacturer", "ManufacturersModelName")
 _MACHINE_KEYS = ("DeviceSerialNumber", "StationName", "InstitutionName")
 
 
@@ -59,10 +64,11 @@ class Metadata:
     def __init__(self, dataset: Path) -> None:
         self.dataset = dataset
         self.notes: list[str] = []
+        self.former_names: dict[str, str] = {}  # of scanners, when those held the serial number
         self._top = self._sidecars(dataset)
 
     def describe(self, scans: Sequence[Scan]) -> tuple[Scan, ...]:
-        """One participant's scans with their time, scanner and protocol filled in."""
+        """One participant's scans with their time, age, scanner and protocol filled in."""
         if not scans:
             return ()
         home = self.dataset / scans[0].participant_id
@@ -102,14 +108,34 @@ class Metadata:
                 time = parse_dates([written], scan.path)[written]
             except UserError as error:
                 self.notes.append(f"AcquisitionDateTime is not used: {error}")
-        machine = next((values[name] for name in _MACHINE_KEYS if name in values), None)
-        make = (values.get("Manufacturer"), values.get("ManufacturersModelName"), machine)
-        scanner = listed.get("scanner") or " ".join(filter(None, make)) or None
+        scanner = listed.get("scanner") or self._scanner(values)
         protocol = {name: values[name] for name in PROTOCOL_KEYS if name in values}
         kinds = re.findall(r"\w+", f"{values.get('ImageType')} {values.get('ImageTypeText')}")
         if kind := next((kind for kind in _DISTORTION_CORRECTIONS if kind in kinds), None):
             protocol["Distortion correction"] = _DISTORTION_CORRECTIONS[kind]
-        return replace(scan, acq_time=time, scanner=scanner, protocol=protocol)
+        age = listed.get("age", "").replace(",", ".")
+        years = float(age) * self._years_per_age if re.fullmatch(r"\d+\.?\d*", age) else None
+        return replace(scan, acq_time=time, scanner=scanner, protocol=protocol, age=years)
+
+    def _scanner(self, values: dict[str, str]) -> str | None:
+        """Its model, and a code that tells machines apart without naming one."""
+        model = [values[name] for name in _MODEL_KEYS if name in values]
+        machine = next((values[name] for name in _MACHINE_KEYS if name in values), None)
+        if machine is None:
+            return " ".join(model) or None
+        code = hashlib.sha256(machine.encode()).hexdigest()[:5]
+        name = " ".join((*(model or ["scanner"]), f"#{code}"))
+        self.former_names[" ".join((*model, machine))] = name
+        return name
+
+    @cached_property
+    def _years_per_age(self) -> float:
+        """BIDS gives ages in years, unless the dictionary of the sessions files says otherwise."""
+        paths = (self.dataset / "sessions.json", *self.dataset.glob("sub-*/sub-*_sessions.json"))
+        path = next(filter(_is_filled, paths), None)
+        described = read_json(path).get("age") if path else None
+        unit = described.get("Units") if isinstance(described, dict) else None
+        return (unit_days(str(unit).lower()) or DAYS_PER["years"]) / DAYS_PER["years"]
 
     def _sidecars(self, folder: Path) -> list[tuple[set[str], dict[str, Any]]]:
         """Each scan's sidecar with the entities and suffix it applies to, most specific last."""
@@ -123,7 +149,7 @@ class Metadata:
         return found
 
     def _rows(self, path: Path, key: str) -> dict[str, dict[str, str]]:
-        """The times and scanners in a sessions or scans file, by session label or scan name."""
+        """The times, scanners and ages in a sessions or scans file, by session label or scan name."""
         if not _is_filled(path):
             return {}
         table = read_sheet(path)
@@ -132,7 +158,7 @@ class Metadata:
             raise UserError(path, f"it has no {key} column", "Add it, as BIDS requires.")
         rows: dict[str, dict[str, str]] = {}
         names = [_row_name(text) if key == "filename" else unprefixed(text) for text in table[keys]]
-        for field, headers in (("acq_time", ("acq_time",)), ("scanner", ("scanner", "site"))):
+        for field, headers in _LISTED.items():
             if column := find_column(table, *headers):
                 texts = table[column].tolist()
                 if field == "acq_time":

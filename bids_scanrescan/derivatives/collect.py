@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 import pandas as pd
 from natsort import natsorted
@@ -16,9 +15,11 @@ from bids_scanrescan.dataset.metadata import Metadata, read_participants
 from bids_scanrescan.dataset.variants import mixed_kinds
 from bids_scanrescan.derivatives import staleness
 from bids_scanrescan.derivatives.group_inputs import GroupInputs
-from bids_scanrescan.derivatives.output_folder import is_ours
+from bids_scanrescan.derivatives.ledger import upgraded
+from bids_scanrescan.derivatives.output_folder import is_ours, linked_dataset
 from bids_scanrescan.derivatives.paths import Derivatives
-from bids_scanrescan.io.files import read_json
+from bids_scanrescan.derivatives.sharing import renamed
+from bids_scanrescan.derivatives.timing import AGE
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.settings import Selection
@@ -128,7 +129,8 @@ def read_derivatives(
     reasons = {key: reason for key, reason in reasons.items() if key[1] not in filtered}
     stored.left_out += [LeftOut(name.split("/")[0], name, why) for name, why in filtered.items()]
     left_out = pd.DataFrame(map(vars, stored.left_out), columns=list(LeftOut.__annotations__))
-    return replace(_invalidated(_without(inputs, filtered), reasons, copies), left_out=left_out)
+    inputs = _invalidated(_without(inputs, filtered), reasons, copies)
+    return replace(inputs, left_out=upgraded(left_out))
 
 
 def _people(derivatives: Derivatives, dataset: Path | None, selection: Selection) -> list[str]:
@@ -141,7 +143,7 @@ def _people(derivatives: Derivatives, dataset: Path | None, selection: Selection
 
 
 def _source_of(records: Sequence[ParticipantRecord], root: Path, given: Path | None) -> Path | None:
-    dataset = given or _linked_dataset(root)
+    dataset = given or linked_dataset(root)
     people = [record.participant_id for record in records]
     if dataset and people and not any((dataset / person).is_dir() for person in people):
         if given:
@@ -149,13 +151,6 @@ def _source_of(records: Sequence[ParticipantRecord], root: Path, given: Path | N
             raise UserError(given, cause, f"Give their dataset, or use `scanrescan stats {root}`.")
         return None
     return dataset
-
-
-def _linked_dataset(root: Path) -> Path | None:
-    description = root / "dataset_description.json"
-    links = read_json(description).get("DatasetLinks") if description.is_file() else None
-    uri = links.get("raw") if isinstance(links, dict) else None
-    return Path(unquote(urlparse(uri).path)) if isinstance(uri, str) else None
 
 
 def _methods(records: Sequence[ParticipantRecord]) -> pd.DataFrame | None:
@@ -200,13 +195,15 @@ def _with_current_metadata(
         notes.append(f"The stored results of scans that are out of reach are analysed: {stems}.")
 
     def refreshed(table: pd.DataFrame) -> pd.DataFrame:
-        table = table.copy()
+        table = renamed(table, metadata.former_names)
         for name in ("acq_time", "scanner") if scans else ():
             current = table["source"].map({s.source: getattr(s, name) or MISSING for s in scans})
             table[name] = current.fillna(table[name])
         return table
 
     volumes = refreshed(inputs.volumes)
+    if ages := {scan.source: str(scan.age) for scan in scans if scan.age is not None}:
+        volumes[AGE] = volumes["source"].map(ages).fillna(MISSING)
     simulated = [SIMULATED] if is_ours(dataset, "scanrescan simulate") else []
     if participants is not None and "group" in participants:
         groups = participants.set_index("participant_id")["group"]

@@ -1,6 +1,7 @@
 """The files of the last group analysis, and telling them from other people's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 from bids_scanrescan import __version__
 from bids_scanrescan.derivatives.output_folder import NAME
 from bids_scanrescan.derivatives.paths import Derivatives
-from bids_scanrescan.io.atomic import remove, write_json
+from bids_scanrescan.io.atomic import all_or_nothing, clear_orphans, remove, write_json
 from bids_scanrescan.io.files import read_json, read_start
 from bids_scanrescan.io.tsv import write_table
 from bids_scanrescan.study.errors import UserError, some
@@ -19,6 +20,7 @@ from bids_scanrescan.study.options.measure_kinds import Kind
 
 RATINGS = "ratings_applied"
 _MANIFEST = "analysis.json"
+_UNFINISHED = ".replacing"  # there while one analysis takes the place of another
 _SIGNATURE = f"<footer>Made by {NAME} ".encode()  # on every page
 _LONGEST_HEADER = 100_000
 
@@ -31,6 +33,22 @@ class Manifest:
     options: Any  # for the reader; they differ between releases
     tables: tuple[str, ...]
     notes: tuple[str, ...]
+
+
+@contextmanager
+def one_analysis(folder: Path) -> Iterator[None]:
+    """For reading the tables in `group/`, which must not be of two analyses."""
+
+    def state() -> int | None:
+        if (folder / _UNFINISHED).exists():
+            cause = "a group run stopped while it was replacing these tables, or is at it now"
+            raise UserError(folder, cause, "Run the group level or scanrescan stats again.")
+        return (folder / _MANIFEST).stat().st_ino if (folder / _MANIFEST).exists() else None
+
+    before = state()
+    yield
+    if state() != before:
+        raise UserError(folder, "its tables were replaced as they were read", "Try again.")
 
 
 class GroupFolder:
@@ -63,6 +81,24 @@ class GroupFolder:
         for name, table in tables.items():
             write_table(table, self.table(name), Kind.of(tables))
 
+    @contextmanager
+    def replacing(self) -> Iterator[None]:
+        """The last analysis stays whole until the whole of the next is ready.
+
+        The files then change one by one. A mark stays if the run is killed in that moment.
+        """
+        for shared in (self.root, self.root / "logs"):
+            clear_orphans(shared)
+
+        def begin(paths: list[Path]) -> None:
+            self.refuse_foreign(paths)
+            if self.path / _MANIFEST in paths:
+                (self.path / _UNFINISHED).touch()
+
+        with all_or_nothing(begin):
+            yield
+        (self.path / _UNFINISHED).unlink(missing_ok=True)
+
     def check_early(self) -> None:
         """The files that every analysis writes, so that a refusal does not wait for it."""
         self.refuse_foreign(
@@ -87,7 +123,8 @@ class GroupFolder:
         if path.stem not in self.manifest.tables:
             return False
         # Stored ratings are read before they are written again, so they may have been edited.
-        return path.suffix != ".tsv" or path.stem == RATINGS or _fits_its_dictionary(path)
+        unchecked = path.stem == RATINGS or (self.path / _UNFINISHED).exists()
+        return path.suffix != ".tsv" or unchecked or _fits_its_dictionary(path)
 
 
 def _fits_its_dictionary(table: Path) -> bool:

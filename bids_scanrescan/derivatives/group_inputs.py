@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.structures import MISSING
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class GroupInputs:
     overlaps: pd.DataFrame | None = None
     scans: pd.DataFrame | None = None  # a row per scan, with its quality measures
     participants: pd.DataFrame | None = None  # demographics
-    left_out: pd.DataFrame | None = None  # participant_id, source, reason
+    left_out: pd.DataFrame | None = None  # see `ledger`
     methods: pd.DataFrame | None = None  # method, tool, version, options
     sensitivity: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
@@ -30,10 +31,15 @@ class GroupInputs:
         if not dropped:
             return self
 
-        def kept(table: pd.DataFrame) -> pd.DataFrame:
+        def kept(table: pd.DataFrame, unnamed: Sequence[str]) -> pd.DataFrame:
             named = table.filter(regex=f"^{column}(_[ab])?$")
-            return table[named.isin(values).all(axis=1)].reset_index(drop=True)
+            return table[named.isin([*values, *unnamed]).all(axis=1)].reset_index(drop=True)
 
-        tables = {name: kept(t) for name, t in vars(self).items() if isinstance(t, pd.DataFrame)}
+        # In the ledger, n/a stands for any method or visit.
+        tables = {
+            name: kept(table, [MISSING] if name == "left_out" else [])
+            for name, table in vars(self).items()
+            if isinstance(table, pd.DataFrame)
+        }
         note = f"{option} leaves out {', '.join(dropped)}."
         return replace(self, **tables, notes=(*self.notes, note))  # type: ignore[arg-type]

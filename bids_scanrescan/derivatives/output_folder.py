@@ -5,6 +5,7 @@ import tempfile
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote, unquote, urlparse
 
 import pandas as pd
 
@@ -21,6 +22,7 @@ NAME = "bids_scanrescan"
 _IGNORED = (
     *("*.html", "figures", "log", "/group", "/sensitivity"),
     *("*_record.json", "*_volumes.*", "*_overlap.*", "*_quality.*", "*_rated.*"),
+    "*_change.*",
 )
 _README = f"""Subcortical segmentations of repeated T1w scans and their reliability, made by {NAME}.
 
@@ -76,8 +78,7 @@ def start_run(settings: Settings, level: str) -> str:
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
         "GeneratedBy": [maker],
-        "SourceDatasets": [{"URL": settings.bids_dir.as_uri()}],
-        "DatasetLinks": {"raw": settings.bids_dir.as_uri()},
+        **_links(root, settings.bids_dir),
         "FormatVersion": FORMAT_VERSION,
     }
     _keep_users_fields(root / "dataset_description.json", description)
@@ -93,6 +94,25 @@ def start_run(settings: Settings, level: str) -> str:
     run = {"version": __version__, "level": level, "settings": settings}
     write_json(root / "logs" / f"{run_id}_settings.json", run)
     return run_id
+
+
+def _links(root: Path, dataset: Path) -> dict[str, object]:
+    """By a relative path, since an absolute one names the user and their machine's folders."""
+    raw = quote(os.path.relpath(dataset.resolve(), root.resolve()))
+    return {"SourceDatasets": [{"URL": "bids:raw:"}], "DatasetLinks": {"raw": raw}}
+
+
+def linked_dataset(root: Path) -> Path | None:
+    description = root / "dataset_description.json"
+    links = read_json(description).get("DatasetLinks") if description.is_file() else None
+    uri = links.get("raw") if isinstance(links, dict) else None
+    return (root / unquote(urlparse(uri).path)).resolve() if isinstance(uri, str) else None
+
+
+def make_link_relative(root: Path, dataset: Path | None) -> None:
+    """Releases up to 0.2.0 wrote the dataset's absolute path."""
+    if is_ours(root) and (dataset := dataset or linked_dataset(root)):
+        _keep_users_fields(root / "dataset_description.json", _links(root, dataset))
 
 
 def _keep_users_fields(path: Path, ours: dict[str, object]) -> None:

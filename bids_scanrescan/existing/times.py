@@ -12,7 +12,9 @@ from bids_scanrescan.study.ids import unprefixed
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import elapsed_days, order_labels
 
-ASK_DATE_ORDER = "Add --date-order dmy or --date-order mdy, or write the dates as YYYY-MM-DD."
+ASK_DATE_ORDER = (
+    "Add --date-order dmy, --date-order mdy or --date-order ymd, or write the dates as YYYY-MM-DD."
+)
 _ISO = re.compile(r"(?:19|20)\d\d(-?)(?:0[1-9]|1[0-2])\1[0-3]\d(?:T?[\d:]{4,8})?")
 _OTHER_DATE = re.compile(
     r"(?:\d{1,4}([./-])\d\d?\1\d{1,4}|\d\d?\W{0,2}[a-z]{3,9}\W{0,2}\d{2,4}"

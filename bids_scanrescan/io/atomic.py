@@ -2,17 +2,19 @@
 
 import hashlib
 import os
+import re
 import signal
 import socket
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 import msgspec
 import numpy as np
+import psutil
 
 PARTIAL_PREFIX = ".partial-"
 _THIS_HOST = f"@{hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]}"
@@ -26,7 +28,8 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path with the same ending, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     ending = "".join(path.suffixes[-2:])
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{_THIS_HOST}{ending}")
+    writer = f"-{os.getpid()}{_THIS_HOST}"
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}{writer}{ending}")
     try:
         yield partial
         with partial.open("rb+") as written:
@@ -83,15 +86,28 @@ def all_or_nothing(approve: Callable[[list[Path]], None]) -> Iterator[None]:
 
 
 def clear_abandoned(folder: Path) -> None:
-    """Delete what killed jobs left half written. Only for the holder of the folder's lock.
+    """Delete what killed jobs left half written. Only for the holder of the folder's lock."""
+    _clear(folder.rglob(f"{PARTIAL_PREFIX}*"), lambda _: False)
 
-    Some network file systems lock within one host only, so another host's file must be old too.
-    """
-    for path in folder.rglob(f"{PARTIAL_PREFIX}*"):
+
+def clear_orphans(folder: Path) -> None:
+    """The same, at the top of a folder in which other jobs may be writing."""
+    _clear(folder.glob(f"{PARTIAL_PREFIX}*"), _has_living_writer)
+
+
+def _clear(partials: Iterable[Path], in_use: Callable[[Path], bool]) -> None:
+    """Some network file systems lock within one host only, so another host's file must be old."""
+    for path in partials:
         with suppress(FileNotFoundError):
             from_elsewhere = "@" in path.name and _THIS_HOST not in path.name
-            if not from_elsewhere or time.time() - path.stat().st_mtime > _LONGEST_WRITE_SECONDS:
+            is_old = time.time() - path.stat().st_mtime > _LONGEST_WRITE_SECONDS
+            if is_old or not (from_elsewhere or in_use(path)):
                 path.unlink()
+
+
+def _has_living_writer(partial: Path) -> bool:
+    writer = re.search(r"[0-9a-f]{12}-(\d{1,9})@", partial.name)
+    return bool(writer and int(writer[1]) != os.getpid() and psutil.pid_exists(int(writer[1])))
 
 
 def write_text(path: Path, text: str) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from bids_scanrescan.study.clock import days_from_first
 from bids_scanrescan.study.methods import Method
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.visit_words import order_labels
@@ -22,10 +23,10 @@ def scan_sets(method: Method, scans: Sequence[Scan]) -> list[tuple[Scan, ...]]:
 
 
 def in_time_order(scans: Sequence[Scan], stated: Sequence[str] = ()) -> list[Scan]:
-    """By the stated order of visits, else by time if every scan has one, else by label."""
+    """By the stated order of visits, else by time if every scan has a real one, else by label."""
     visits = order_labels((scan.session_id for scan in scans), stated)
     ordered = sorted(scans, key=lambda scan: (visits.index(scan.session_id), _number(scan)))
-    if not stated and all(scan.acq_time for scan in scans):
+    if not stated and None not in days_from_first([scan.acq_time for scan in scans]):
         ordered.sort(key=lambda scan: str(scan.acq_time))
     return ordered
 

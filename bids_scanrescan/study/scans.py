@@ -23,6 +23,7 @@ class Scan:
     scanner: str | None = None
     # Sidecar values that should not change between a person's scans, such as RepetitionTime.
     protocol: dict[str, str] = field(default_factory=dict, compare=False)
+    age: float | None = field(default=None, compare=False)  # in years, at this visit
 
     @property
     def path(self) -> Path:

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     if args.reports_only and not args.dry_run:
         from bids_scanrescan.workflows.group.level import redraw_group
 
-        redraw_group(args.output_dir)
+        redraw_group(args.output_dir, keep_columns=args.keep_columns)
         return DONE
 
     from bids_scanrescan.workflows.group.from_existing import analyse_existing, describe_reading

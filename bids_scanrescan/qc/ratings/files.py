@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_scanrescan.io.dates import parse_instants
 from bids_scanrescan.io.spreadsheets.sheets import find_column, read_sheet
 from bids_scanrescan.io.tsv import unguard_text
 from bids_scanrescan.study.errors import UserError
@@ -62,6 +63,8 @@ def _read(path: Path) -> pd.DataFrame:
         table[feature] = table[feature].str.lower()
     table = table[(table[["rating", *FEATURES]] != MISSING).any(axis=1)].copy()
     _require(table["participant_id"] != MISSING, table["participant_id"], "Fill in every row.")
+    times = parse_instants(table["rated_at"], f"{path}, column {headers['rated_at']!r}")
+    table["rated_at"] = table["rated_at"].map(times)
     side = table["hemisphere"].map(lambda text: text if text == MISSING else parse_side(text))
     _require(side.notna(), table["hemisphere"], "Write L, R or n/a.")
     spelled = list(zip(table["structure"], side, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array
+from bids_scanrescan.study.clock import Stamp, choose_times, unused_dates
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import bare, unprefixed
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
@@ -48,7 +49,7 @@ def label_scans(
         raise UserError("--session-order", f"it leaves out {some(left)}", remedy)
     if stated and sessions == [MISSING]:
         raise UserError("--session-order", "no scan has a session", "Leave it out.")
-    scans = scans.assign(day=_own_clock(scans))
+    scans = scans.assign(day=_own_clock(scans, notes))
     scans["part"] = _parts(scans, options.retest_days)
     keys = ["participant_id", "session_id", "part"]
     visits = scans.groupby(keys, as_index=False)[["day"]].min()
@@ -75,15 +76,13 @@ def label_scans(
     return scans.assign(run_index=_run_order(scans), in_order=in_order), order
 
 
-def _own_clock(scans: pd.DataFrame) -> "pd.Series[float]":
-    """Dates, unless times from baseline tell more of a person's visits apart. Never both."""
-    if "days_from_baseline" not in scans:
-        return scans["day"]
-    clocks = scans[["day", "days_from_baseline"]]
-    told = clocks.floordiv(1).groupby(scans["participant_id"]).transform("nunique")
-    return scans["day"].where(
-        told["day"] >= told["days_from_baseline"], scans["days_from_baseline"]
-    )
+def _own_clock(scans: pd.DataFrame, notes: list[str]) -> list[float]:
+    given = scans.reindex(columns=["participant_id", "session_id", "day", "days_from_baseline"])
+    times = choose_times([Stamp(*row) for row in given.itertuples(index=False, name=None)])
+    for reason in dict.fromkeys(times.unreal.values()):
+        rows = given.iloc[[place for place, own in times.unreal.items() if own == reason]]
+        notes.append(unused_dates(rows.iloc[:, :2].to_numpy(), reason))
+    return times.days
 
 
 def _steps(visits: pd.DataFrame) -> pd.DataFrame:

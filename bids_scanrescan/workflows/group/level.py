@@ -8,14 +8,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_scanrescan.derivatives.group_folder import GroupFolder
+from bids_scanrescan.derivatives.group_folder import GroupFolder, Manifest, one_analysis
 from bids_scanrescan.derivatives.group_inputs import GroupInputs
-from bids_scanrescan.derivatives.output_folder import check_folders, require_writable, start_run
+from bids_scanrescan.derivatives.ledger import completed
+from bids_scanrescan.derivatives.output_folder import check_folders, make_link_relative, require_writable, start_run
 from bids_scanrescan.derivatives.paths import Derivatives
-from bids_scanrescan.io.atomic import all_or_nothing
+from bids_scanrescan.derivatives.sharing import (
+    former_scanner_names,
+    renamed,
+    renamed_text,
+    without_personal_columns,
+)
+from bids_scanrescan.derivatives.timing import with_times
 from bids_scanrescan.io.locks import locked
 from bids_scanrescan.io.spreadsheets.personal_columns import require_named, shareable
-from bids_scanrescan.io.tsv import read_table
+from bids_scanrescan.io.tsv import read_table, write_table
 from bids_scanrescan.reports.group.console import summary_lines
 from bids_scanrescan.reports.group.page import write_group_page
 from bids_scanrescan.reports.review.page import has_review_page, write_review_page
@@ -37,9 +44,11 @@ def run_group_level(settings: Settings) -> Path:
         raise UserError(settings.bids_dir, "no such folder", "Give the top folder of the dataset.")
     check_folders(settings)
     inputs = read_derivatives(settings.output_dir, settings.bids_dir, settings.selection)
-    inputs = _selected(inputs, settings)
+    analysis = settings.analysis
+    is_stated = analysis.days_between is not None or bool(analysis.days_between_by_group)
+    inputs = _selected(with_times(inputs, use_ages=not is_stated), settings)
     start_run(settings, "group")
-    return run_group(inputs, settings.analysis, settings.output_dir, settings.ratings)
+    return run_group(inputs, analysis, settings.output_dir, settings.ratings)
 
 
 def _selected(inputs: GroupInputs, settings: Settings) -> GroupInputs:
@@ -73,10 +82,11 @@ def run_group(
             participants=inputs.participants,
             sensitivity=inputs.sensitivity,
         )
-        given = ("scans", "left_out", "methods", "sensitivity", "overlaps")
+        given = ("scans", "methods", "sensitivity", "overlaps")
         tables |= {name: table for name in given if (table := getattr(inputs, name)) is not None}
         tables |= Kind(options.measure).with_own_names({"volumes": inputs.volumes})
         tables |= analysis.tables
+        tables["left_out"] = completed(inputs.left_out, tables["volumes"])
         notes = (*inputs.notes, *rated.notes, *analysis.notes)
         folder.store(tables, options, notes)
         page = _draw(output_dir, tables, notes, inputs.dataset)
@@ -92,10 +102,9 @@ def run_group(
 
 @contextmanager
 def _rewriting(output_dir: Path) -> Iterator[GroupFolder]:
-    """The last analysis stays whole until the whole of the next is ready."""
     with locked(Derivatives(output_dir).group, "the group level"):
         folder = GroupFolder(output_dir)
-        with all_or_nothing(folder.refuse_foreign):
+        with folder.replacing():
             yield folder
 
 
@@ -108,19 +117,32 @@ def _draw(
     return write_group_page(output_dir, tables, dataset=dataset, notes=notes)
 
 
-def redraw_group(output_dir: Path, dataset: Path | None = None) -> Path:
+def redraw_group(
+    output_dir: Path, dataset: Path | None = None, keep_columns: Sequence[str] = ()
+) -> Path:
+    """Draw the pages again, and take out of the tables what this release would not write."""
     _last_analysis(GroupFolder(output_dir))  # before a lock is left in a folder that is not ours
     with _rewriting(output_dir) as folder:
-        names, notes = _last_analysis(folder)
-        tables = {name: read_table(folder.table(name)) for name in names}
-        page = _draw(output_dir, tables, notes, dataset)
+        last = _last_analysis(folder)
+        with one_analysis(folder.path):
+            stored = {name: read_table(folder.table(name)) for name in last.tables}
+        names = former_scanner_names(stored["volumes"], dataset) if dataset else {}
+        tables = {name: renamed(table, names) for name, table in stored.items()}
+        if last.version.startswith("0.1."):
+            tables = without_personal_columns(tables, keep_columns)
+        if "level" not in tables.get("left_out", ()):
+            tables["left_out"] = completed(tables.get("left_out"), tables["volumes"])
+        for name, table in tables.items():
+            if name in stored and not table.equals(stored[name]):
+                write_table(table, folder.table(name), Kind.of(tables))
+        page = _draw(output_dir, tables, [renamed_text(x, names) for x in last.notes], dataset)
+    make_link_relative(output_dir, dataset)
     logger.info(f"Report: {page}")
     return page
 
 
-def _last_analysis(folder: GroupFolder) -> tuple[Sequence[str], Sequence[str]]:
-    """The names of the last analysis's tables, and its notes."""
+def _last_analysis(folder: GroupFolder) -> Manifest:
     if folder.manifest is None or not all(map(folder.has, folder.manifest.tables)):
         remedy = "Run the same command without --reports-only."
         raise UserError(folder.path, "there is no finished analysis to report", remedy)
-    return folder.manifest.tables, folder.manifest.notes
+    return folder.manifest
