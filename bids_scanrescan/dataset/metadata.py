@@ -149,7 +149,7 @@ class Metadata:
         return found
 
     def _rows(self, path: Path, key: str) -> dict[str, dict[str, str]]:
-        """The times, scanners and ages in a sessions or scans file, by session label or scan name."""
+        """What a sessions or scans file gives, by session label or scan name."""
         if not _is_filled(path):
             return {}
         table = read_sheet(path)

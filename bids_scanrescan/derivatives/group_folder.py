@@ -102,7 +102,12 @@ class GroupFolder:
     def check_early(self) -> None:
         """The files that every analysis writes, so that a refusal does not wait for it."""
         self.refuse_foreign(
-            [self.root / "group.html", self.path / _MANIFEST, self.table("volumes")]
+            [
+                self.root / "group.html",
+                self.root / "papers.html",
+                self.path / _MANIFEST,
+                self.table("volumes"),
+            ]
         )
 
     def refuse_foreign(self, paths: Iterable[Path]) -> None:

@@ -44,6 +44,7 @@ def ledger(*parts: Iterable[Entry] | pd.DataFrame | None) -> pd.DataFrame:
         if part is not None
     ]
     whole = pd.concat(table.reindex(columns=COLUMNS).astype("str") for table in tables)
+    whole["level"] = whole["level"].map({level: level.value for level in Level}).astype("str")
     return whole.fillna(MISSING).reset_index(drop=True)
 
 

@@ -26,8 +26,8 @@ _IGNORED = (
 )
 _README = f"""Subcortical segmentations of repeated T1w scans and their reliability, made by {NAME}.
 
-group.html and sub-*.html are the reports. Every number in them is in a TSV file under group/ or
-sub-*/, with a JSON data dictionary beside it. logs/ holds the settings of each run.
+group.html, papers.html and sub-*.html are the reports. Every number in them is in a TSV file under
+group/ or sub-*/, with a JSON data dictionary beside it. logs/ holds the settings of each run.
 """
 
 

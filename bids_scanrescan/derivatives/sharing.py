@@ -1,5 +1,6 @@
 """Taking out of a stored analysis what earlier releases wrote and this one would not."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -38,15 +39,16 @@ def former_scanner_names(volumes: pd.DataFrame, dataset: Path) -> dict[str, str]
 
 
 def renamed_text(text: str, names: Mapping[str, str]) -> str:
-    for old in sorted(names, key=len, reverse=True):
-        text = text.replace(old, names[old])
-    return text
+    if not names:
+        return text
+    old = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<![\w#-])(?:{old})(?![\w-])", lambda found: names[found[0]], text)
 
 
 def renamed(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
-    """A scanner's name may stand in any column of text, such as a note on a change of scanner."""
+    """With the scanners' new names, in notes too."""
     table = table.copy()
-    for name in table.columns[table.dtypes == "str"] if names else ():
+    for name in table.filter(regex="scanner|note|reason").select_dtypes("str") if names else ():
         new = {text: renamed_text(text, names) for text in table[name].dropna().unique()}
         table[name] = table[name].map(new).astype("str")
     return table

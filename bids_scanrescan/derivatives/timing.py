@@ -35,11 +35,13 @@ def with_times(inputs: GroupInputs, use_ages: bool = True) -> GroupInputs:
     times = choose_times(list(map(Stamp, people, scans["session_id"], days, elapsed, ages)))
     volumes = volumes.drop(columns=AGE, errors="ignore")
     if (by_age := people.map(times.clocks) == Clock.AGES).any():
-        volumes[ELAPSED] = elapsed.mask(by_age, pd.Series(times.days)).to_numpy()[scan]
+        volumes[ELAPSED] = elapsed.mask(by_age, pd.Series(times.days).round(2)).to_numpy()[scan]
     unused = scans.loc[list(times.unreal), SCAN_IDS].assign(reason=list(times.unreal.values()))
     left_out = inputs.left_out
     if len(unused):
-        volumes["acq_time"] = volumes["acq_time"].mask(scans.index.isin(unused.index)[scan], MISSING)
+        volumes["acq_time"] = volumes["acq_time"].mask(
+            scans.index.isin(unused.index)[scan], MISSING
+        )
         left_out = ledger(left_out, unused.assign(level=Level.DATE))
     notes = (*inputs.notes, *_notes(times, people, ages, unused))
     return replace(inputs, volumes=volumes, left_out=left_out, notes=notes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bids_scanrescan.derivatives.ledger import completed, counted, entries
 from bids_scanrescan.existing.joining import Study
 from bids_scanrescan.existing.reading import FACTS
 from bids_scanrescan.study.errors import some
@@ -47,3 +48,6 @@ def describe(study: Study) -> Iterator[str]:
     for column in (name for name in FACTS if name in volumes):
         yield f"{column}: {some(volumes[column].unique(), 6)}"
     yield from study.notes
+    if len(left_out := completed(study.inputs.left_out, volumes)):
+        yield f"Left out: {', '.join(counted(left_out))}"
+        yield from (f"  {entry}" for entry in entries(left_out.head(_EXAMPLES)))

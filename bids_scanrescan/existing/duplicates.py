@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bids_scanrescan.existing.names.patterns import propose_pattern
-from bids_scanrescan.existing.reading import NeedsOptionError, Reading, ReadingOptions, filled
+from bids_scanrescan.existing.reading import NeedsOptionError, Reading, filled
 from bids_scanrescan.existing.tables.layout import Layout
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import unprefixed
@@ -28,15 +28,20 @@ def measurement_codes(scans: pd.DataFrame, values: pd.DataFrame) -> NDArray[np.i
     return np.asarray(codes, dtype=np.intp)
 
 
-def separate_scanners(reading: Reading, options: ReadingOptions) -> None:
-    """Where only a pattern's {scanner} tells a person's scans apart, it begins their visits."""
+def separate_scanners(reading: Reading) -> None:
+    """Where only the scanner or site tells a person's scans apart, it begins their visits."""
     scans = reading.scans
-    if "{scanner" not in (options.pattern or ""):
+    if reading.lacks("scanner") and reading.lacks("site"):
         return
-    if scans.drop_duplicates([*RESULT_IDS, "scanner"]).duplicated(RESULT_IDS).any():
+    sites = scans["site"].mask(scans["site"] == scans["scanner"], MISSING)
+    places = (sites + " " + scans["scanner"]).str.removeprefix(f"{MISSING} ")
+    places = places.str.removesuffix(f" {MISSING}")
+    placed = scans[RESULT_IDS].assign(place=places)[places != MISSING]
+    if placed.drop_duplicates().duplicated(RESULT_IDS).any():
         visits = ("-" + scans["session_id"].map(unprefixed)).replace(f"-{MISSING}", "")
-        labels = "ses-" + scans["scanner"] + visits
-        scans["session_id"] = labels.where(scans["scanner"] != MISSING, scans["session_id"])
+        scans["session_id"] = ("ses-" + places + visits).where(
+            places != MISSING, scans["session_id"]
+        )
         reading.notes.append("Scans on different scanners were read as different visits.")
 
 

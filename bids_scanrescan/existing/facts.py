@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,8 @@ from bids_scanrescan.dataset.metadata import Metadata
 from bids_scanrescan.existing.formats.applying import in_plain_terms
 from bids_scanrescan.existing.formats.known import format_of
 from bids_scanrescan.existing.reading import FACTS, NONE, Reading, ReadingOptions, filled
-from bids_scanrescan.existing.scan_keys import match_scans, row_scans
+from bids_scanrescan.existing.scan_keys import match_scans, row_scans, rows_by_scan_name
+from bids_scanrescan.existing.tables.measure_columns import without_ignored
 from bids_scanrescan.existing.tables.roles import (
     COLUMN_OF_ROLE,
     find_roles,
@@ -20,14 +22,16 @@ from bids_scanrescan.existing.tables.roles import (
     role_headers,
     roles_by_visit,
 )
+from bids_scanrescan.existing.times import INTERVAL_WORDS
 from bids_scanrescan.io.spreadsheets.sheets import find_column, read_sheet
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import bare, entities_of, unpadded
 from bids_scanrescan.study.scans import SCAN_IDS, Scan
+from bids_scanrescan.study.spellings import words
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import DAYS_PER
 
-_TIMES = ("date", *DAYS_PER)
+_TIMES = ("date", *DAYS_PER, "age")
 _ROLES = ("group", *_TIMES, "scanner", "site", "protocol")
 
 
@@ -62,6 +66,7 @@ class Facts:
         self._share()
 
     def _join(self, table: pd.DataFrame, about: str, stated: bool) -> None:
+        table = without_ignored(table, self.options)
         known = format_of(table.columns)
         table = in_plain_terms(table, known)
         roles = find_roles(table, self.options, known)
@@ -77,8 +82,10 @@ class Facts:
                 return
         # A table may know people under two ids, as ADNI's do.
         others = (find_column(table, x) for x in role_headers("participant", self.options, known))
-        for header in dict.fromkeys([roles["participant"], *filter(None, others)]):
-            rows = row_scans(table, roles | {"participant": header}, about, self.options)
+        headers = list(dict.fromkeys([roles["participant"], *filter(None, others)]))
+        split = (row_scans(table, roles | {"participant": x}, about, self.options) for x in headers)
+        named = () if "session" in roles else rows_by_scan_name(self.scans, table[headers])
+        for rows in chain(named, split):
             if len(pairs := match_scans(self.scans, rows)):
                 break
         else:
@@ -95,18 +102,25 @@ class Facts:
                 keys = pd.concat(rows.assign(session_id=visit) for visit in by_visit[role])
                 texts = read_role(role, stacked.rename(role), about, self.options)
                 matched = match_scans(self.scans, keys)
-            elif role in roles and not (role in _TIMES and _is_by_person(rows)):
+            elif role in roles and (
+                role not in _TIMES
+                or not _is_by_person(rows)
+                or self._is_interval(role, roles[role])
+            ):
                 texts, matched = read_role(role, table[roles[role]], about, self.options), pairs
-            elif role in roles and role in self.options.columns and stated:
+            elif role == "date" and role in roles and role in self.options.columns and stated:
                 cause = f"{roles[role]!r} has one time for each person, and none for each visit"
                 raise UserError(about, cause, "Give the table a row for each visit.")
             else:
                 continue
+            if role == "age":  # of use only as a clock, so two for one scan are no error
+                matched = matched.drop_duplicates("scan", keep=False)
             if self._fill(COLUMN_OF_ROLE[role], matched, texts, about, stated):
                 taken.append(role)
         pairs = pairs.sort_values("row", kind="stable")
         ids = self.scans["participant_id"].iloc[pairs["scan"]]
         self.people.append(people_in(table.iloc[pairs["row"]], roles, ids, self.options))
+        taken = [role for role in taken if role != "age"]  # the clock says if it uses them
         if taken:
             absent = self.scans["participant_id"].drop(self.scans.index[pairs["scan"]])
             lacking = f" It lacks {some(absent)}." if len(absent) else ""
@@ -114,6 +128,11 @@ class Facts:
         elif stated and len(self.people[-1].columns) < 2:
             remedy = "Name a column with --columns, such as group=HEADER, or with --keep-columns."
             raise UserError(about, "it gives no group, time, scanner, site, age or sex", remedy)
+
+    def _is_interval(self, role: str, header: str) -> bool:
+        """Whether a person's one time is that between their visits."""
+        said = role in self.options.columns or INTERVAL_WORDS & set(words(header))
+        return role in DAYS_PER and bool(said)
 
     def _fill(
         self, column: str, pairs: pd.DataFrame, texts: pd.Series, about: str, stated: bool
@@ -143,14 +162,15 @@ class Facts:
             scans = [_bids_scan(homes[person], *ids[1:]) for ids in wanted[person]]
             found |= dict(zip(wanted[person], metadata.describe(scans), strict=True))
         taken = []
-        for role in ("date", "scanner"):
+        for role in ("date", "age", "scanner"):
             column = COLUMN_OF_ROLE[role]
             keys = self.scans[SCAN_IDS].itertuples(index=False, name=None)
-            texts = [getattr(found.get(ids), column, None) or MISSING for ids in keys]
+            field = "age" if role == "age" else column
+            texts = [str(getattr(found.get(ids), field, None) or MISSING) for ids in keys]
             if set(texts) - {MISSING} and self.options.columns.get(role) != NONE:
                 new = pd.Series(texts, index=self.scans.index, dtype="str")
                 self.scans[column] = filled(self.scans[column], new)
-                taken.append(column)
+                taken.append(field)
         self.notes += dict.fromkeys(metadata.notes)
         if taken:
             self.notes.append(f"Taken from the dataset {dataset}: {', '.join(taken)}.")

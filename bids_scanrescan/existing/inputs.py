@@ -18,6 +18,7 @@ from bids_scanrescan.existing.folders.search import (
     find_results,
     is_table,
 )
+from bids_scanrescan.existing.formats.known import is_gathered
 from bids_scanrescan.existing.own_output import is_derivatives, read_ours
 from bids_scanrescan.existing.reading import NotVolumesError, Reading, ReadingOptions
 from bids_scanrescan.existing.tables.table_files import read_tables, short_names
@@ -25,6 +26,8 @@ from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.measure_kinds import Kind
 
 _WITH_SURFACES = {"freesurfer", "fastsurfer"}
+_UNREAD = "this table is read only if it is given as an input"
+_NO_RESULTS = "it holds no results"
 
 
 def read_inputs(paths: Sequence[Path], options: ReadingOptions) -> list[Reading]:
@@ -56,7 +59,7 @@ def read_inputs(paths: Sequence[Path], options: ReadingOptions) -> list[Reading]
             if found.tables and options.measure is Kind.VOLUME:
                 own += read(found.tables, path)
             own = _usable(own, found, path)
-            own[0].notes += _unread(found.other_tables)
+            own[0].pass_over(found.other_tables, _UNREAD)
         elif found.tables:
             own = read(found.tables, given[place])
         elif not (
@@ -78,7 +81,7 @@ def read_inputs(paths: Sequence[Path], options: ReadingOptions) -> list[Reading]
     if nothing and not single:
         raise _no_results(nothing[0])
     if nothing:
-        readings[-1].notes.append(f"No results in {some(path.name for path in nothing)}.")
+        readings[-1].pass_over(nothing, _NO_RESULTS)
     return sorted(readings, key=lambda reading: reading.input)
 
 
@@ -109,6 +112,8 @@ def _read_folder(
         if fast and result.contents and "stats/aseg.stats" not in result.contents:
             result.tool = "fastsurfer"
         by_tool[result.tool].append(result)
+    if options.measure is Kind.CHANGE:
+        raise UserError(source, "it holds no table of changes", "Leave out --measure.")
     lacking = [] if options.measure is Kind.VOLUME else sorted(by_tool.keys() - _WITH_SURFACES)
     if len(lacking) == len(by_tool):
         raise UserError(source, f"{some(lacking)} measured only volumes", "Leave out --measure.")
@@ -128,13 +133,13 @@ def _usable(readings: list[Reading], found: Findings, root: Path) -> list[Readin
         remedy = "Give the scans' own results too."
         raise problems[0] if problems else UserError(root, "it holds only templates", remedy)
     first = usable[0]
-    first.problems += [x for reading in readings if reading.values.empty for x in reading.problems]
+    for reading in (reading for reading in readings if reading.values.empty):
+        first.problems += [UserError(x.about, x.cause, x.remedy) for x in reading.problems]
     first.problems += [
         UserError(folder, "the folder cannot be read", "Check its permissions.")
         for folder in found.unreadable
     ]
-    if found.passed_over:
-        first.notes.append(f"No results in {some(path.name for path in found.passed_over)}.")
+    first.pass_over(found.passed_over, _NO_RESULTS)
     return usable
 
 
@@ -156,21 +161,21 @@ def _read_plain_tables(
     )
     base = Path(os.path.abspath(path))  # noqa: PTH100
     deep = [path / file.relative_to(base) for file in found.other_tables if file.parent != base]
+    # A tool's own table of everyone may lack the visits, which the scans' own tables give.
+    gathered = [file for file in top if deep and is_gathered(file.name)]
+    top = [file for file in top if file not in gathered]
     try:
         readings = read(top) if top else []
     except NotVolumesError:
         if not deep:
             raise
         readings = []
-    if not readings:
-        return read([*top, *deep]) if deep else []
-    readings[0].notes += _unread(deep)
+    if readings:
+        readings[0].pass_over([*gathered, *deep], _UNREAD)
+    elif deep:
+        readings = read([*top, *deep])
+        readings[0].notes += [f"{x.name} only repeats the scans' own tables." for x in gathered]
     return readings
-
-
-def _unread(tables: list[Path]) -> list[str]:
-    names = some((path.name for path in tables), 3)
-    return [f"Tables that were not read, unless given as inputs: {names}."] if tables else []
 
 
 def _no_results(path: Path) -> UserError:

@@ -1,6 +1,6 @@
 """Joining the readings of all inputs into the one volumes table of the group level."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,16 +9,19 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.derivatives.group_inputs import GroupInputs
+from bids_scanrescan.derivatives.ledger import ledger
+from bids_scanrescan.derivatives.timing import ELAPSED, with_times
 from bids_scanrescan.existing.duplicates import measurement_codes
 from bids_scanrescan.existing.facts import Facts
 from bids_scanrescan.existing.failure_lists import mark_failures
 from bids_scanrescan.existing.inputs import read_inputs
-from bids_scanrescan.existing.names.anatomy import identify
+from bids_scanrescan.existing.left_out import absent_scans, left_out_of
+from bids_scanrescan.existing.names.anatomy import grey_matter_of, identify
 from bids_scanrescan.existing.names.matching import label_readings
-from bids_scanrescan.existing.reading import ELAPSED, FACTS, Reading, ReadingOptions
+from bids_scanrescan.existing.reading import FACTS, Reading, ReadingOptions
 from bids_scanrescan.existing.times import complete_times
 from bids_scanrescan.existing.unmatched_options import refuse_unmatched
-from bids_scanrescan.io.spreadsheets.personal_columns import shareable
+from bids_scanrescan.io.spreadsheets.personal_columns import shareable, with_family_codes
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.spellings import key
@@ -42,7 +45,8 @@ def read_study(paths: Sequence[Path], options: ReadingOptions) -> Study:
     readings = read_inputs(paths, options)
     notes = label_readings(readings, options)
     scans, values = _stacked(readings)
-    chosen = _chosen(values, options.structures)
+    names = _chosen(values, options.structures)
+    chosen = values[values["structure"].isin(names)].reset_index(drop=True) if names else values
     kind = options.measure
     values = _without_repeats(scans, chosen, readings)
     if twice := len(chosen) - len(values):
@@ -57,34 +61,30 @@ def read_study(paths: Sequence[Path], options: ReadingOptions) -> Study:
     refuse_unmatched(options, [*(x for each in readings for x in each.headers), *facts.headers])
     usable = values["scan"][values["volume_mm3"].notna() & (values["qc"] != "invalid")]
     analysed = scans.iloc[usable.unique()]
-    absent = _absent(scans, readings)
-    notes += [
-        f"Missing from {source}: {len(rows):,} ({some(rows['entry'])})."
-        for source, rows in absent.groupby("source", sort=False)
-    ]
+    absent, missed = absent_scans(scans, readings)
+    notes += missed
     methods = _methods(scans, readings)
-    left_out = pd.DataFrame(
-        [row for reading in readings for row in reading.left_out],
-        columns=["participant_id", "source", "reason"],
-    )
-    left_out = pd.concat([left_out, absent.drop(columns="entry")], ignore_index=True)
     owners = defaultdict(list)
     for reading in readings:
         for note in reading.all_notes:
             owners[note].append(reading.label)
     own = [f"{some(labels, 3)}: {note}" for note, labels in owners.items()]
     ours = [reading for reading in readings if reading.ours]
+    volumes = _volumes(scans, values)
+    lost = (left_out_of(reading, volumes, names) for reading in readings)
+    left_out = ledger(_of_ours(ours, "left_out"), *lost, absent)
     inputs = GroupInputs(
-        _volumes(scans, values),
+        volumes,
         overlaps=_of_ours(ours, "overlaps"),
         scans=_of_ours(ours, "scans"),
         participants=_people(scans, [*facts.people, *(x.people for x in readings)], options),
-        left_out=left_out if len(left_out) else None,
+        left_out=left_out,
         methods=methods if (methods["tool"] != MISSING).any() else None,
         sensitivity=_of_ours(ours, "sensitivity"),
         notes=(*own, *notes),
     )
-    return Study(inputs, readings, notes, analysed)
+    timed = with_times(inputs, use_ages=not options.interval_is_stated)
+    return Study(timed, readings, [*notes, *timed.notes[len(inputs.notes) :]], analysed)
 
 
 def _stacked(readings: Sequence[Reading]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -99,20 +99,21 @@ def _stacked(readings: Sequence[Reading]) -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.concat(scans, ignore_index=True), pd.concat(values, ignore_index=True)
 
 
-def _chosen(values: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+def _chosen(values: pd.DataFrame, wanted: Sequence[str]) -> set[str]:
+    """The structures that --structures names; none without that option."""
     if not wanted:
-        return values
+        return set()
     held = {key(name): name for name in values["structure"].unique()}
-    names = set(BY_NAME) if SUBCORTICAL in wanted else set()
+    names = {*BY_NAME, *map(grey_matter_of, BY_NAME)} if SUBCORTICAL in wanted else set()
     for text in (text for text in wanted if text != SUBCORTICAL):
-        if (name := held.get(key(text)) or held.get(key(identify(text)[0]))) is None:
+        spellings = (key(text), key(identify(text)[0]), key(grey_matter_of(identify(text)[0])))
+        if not (found := {held[each] for each in spellings if each in held}):
             remedy = f"Give some of: {SUBCORTICAL}, {some(held.values(), 30)}."
             raise UserError("--structures", f"no input has {text!r}", remedy)
-        names.add(name)
-    chosen = values["structure"].isin(names)
-    if not chosen.any():
+        names |= found
+    if names.isdisjoint(held.values()):
         raise UserError("--structures", "no input has a subcortical structure", "Leave it out.")
-    return values[chosen].reset_index(drop=True)
+    return names
 
 
 def _without_repeats(
@@ -138,36 +139,6 @@ def _without_repeats(
         remedy = "Remove one, or tell the inputs apart with --methods or --visits."
         raise UserError(readings[b["reading"]].source, cause, remedy)
     return values.iloc[np.flatnonzero(~again)].reset_index(drop=True)
-
-
-def _absent(scans: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
-    """Who has a result in some input but not in this one. Parts of one method count as one."""
-    parts = defaultdict(list)
-    given = Counter(reading.source for reading in readings)
-    for reading in readings:
-        name = reading.source + (f" ({reading.kind})" if given[reading.source] > 1 else "")
-        visits = set(reading.scans["session_id"].unique())
-        only = visits.pop() if len(visits) == 1 else None
-        parts[frozenset(reading.scans["family"].unique()), only].append(name)
-    everything = scans[SCAN_IDS].drop_duplicates()
-    rows = []
-    for (families, visit), sources in parts.items() if len(parts) > 1 else ():
-        held = scans[scans["family"].isin(families)]
-        expected = everything if visit is None else everything[everything["session_id"] == visit]
-        held = held if visit is None else held[held["session_id"] == visit]
-        people, source = set(held["participant_id"]), some(sources, 2)
-        rows += [
-            (person, source, f"{person} is missing", person)
-            for person in everything["participant_id"].unique()
-            if person not in people
-        ]
-        have = set(held[SCAN_IDS].itertuples(index=False, name=None))
-        for person, session, run in expected.itertuples(index=False, name=None):
-            if person in people and (person, session, run) not in have:
-                scan = " ".join(x for x in (session, f"run-{run}") if not x.endswith(MISSING))
-                entry = f"{person} {scan or 'without a visit'}"
-                rows.append((person, source, f"{entry} is missing", entry))
-    return pd.DataFrame(rows, columns=["participant_id", "source", "reason", "entry"])
 
 
 def _methods(scans: pd.DataFrame, readings: Sequence[Reading]) -> pd.DataFrame:
@@ -199,7 +170,7 @@ def _of_ours(readings: Sequence[Reading], name: str) -> pd.DataFrame | None:
 def _people(
     scans: pd.DataFrame, tables: Sequence[pd.DataFrame | None], options: ReadingOptions
 ) -> pd.DataFrame | None:
-    given = [shareable(table, options.keep_columns) for table in tables if table is not None]
+    given = [shareable(table, options.personal_columns) for table in tables if table is not None]
     given = [table.mask(table == MISSING) for table in given if len(table.columns) > 1]
     if not given:
         return None
@@ -207,7 +178,8 @@ def _people(
     known = pd.concat(given).groupby("participant_id").first()
     known = known.drop(columns="group", errors="ignore")
     known = known.replace(_DECIMAL_COMMA, r"\1.\2", regex=True)
-    return people.join(known, on="participant_id").fillna(MISSING).reset_index(drop=True)
+    people = people.join(known, on="participant_id").fillna(MISSING)
+    return with_family_codes(people.reset_index(drop=True))
 
 
 def _volumes(scans: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:

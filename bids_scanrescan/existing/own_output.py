@@ -28,6 +28,4 @@ def read_ours(root: Path) -> Reading:
     reading.notes += ours.notes
     reading.people = ours.participants
     reading.headers = [] if ours.participants is None else list(ours.participants.columns)
-    if ours.left_out is not None:
-        reading.left_out += ours.left_out.itertuples(index=False, name=None)
     return reading

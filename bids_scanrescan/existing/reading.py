@@ -1,6 +1,6 @@
 """What every reader is told, and what it gives back."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,6 +8,8 @@ from typing import Literal
 import pandas as pd
 
 from bids_scanrescan.derivatives.group_inputs import GroupInputs
+from bids_scanrescan.derivatives.ledger import Entry, Level
+from bids_scanrescan.derivatives.timing import AGE, ELAPSED
 from bids_scanrescan.io.dates import DateOrder
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.methods import split_stream
@@ -17,8 +19,7 @@ from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import is_later_visit
 
 AUTO, NONE = "auto", "none"
-ELAPSED = "days_from_baseline"
-FACTS = ["group", "acq_time", ELAPSED, "scanner", "site", "protocol"]
+FACTS = ["group", "acq_time", ELAPSED, AGE, "scanner", "site", "protocol"]
 SCAN_COLUMNS = [
     "name",  # as the input spells it
     *SCAN_IDS,
@@ -38,6 +39,7 @@ class ReadingOptions:
     pattern: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)  # role to header
     volume_columns: Sequence[str] = ()
+    ignore_columns: Sequence[str] = ()
     # Each of these three is empty, or has one entry for all inputs, or one for each.
     methods: Sequence[str] = ()
     visits: Sequence[str] = ()
@@ -52,7 +54,9 @@ class ReadingOptions:
     date_order: DateOrder | None = None
     labels_as_written: bool = False
     time_from_visits: bool = False
+    interval_is_stated: bool = False  # then ages give no times
     keep_columns: Sequence[str] = ()
+    covariates: Sequence[str] = ()
     voxel_counts: bool = False
     metadata: Sequence[Path] = ()
     find_metadata: bool = True  # beside the inputs, and in a dataset above them
@@ -60,6 +64,10 @@ class ReadingOptions:
     qc_failures: Sequence[Path] = ()
     # Readers add each option and value that applied to something, so that the rest can be named.
     matched: set[tuple[str, str]] = field(default_factory=set, compare=False)
+
+    @property
+    def personal_columns(self) -> list[str]:
+        return [*self.keep_columns, *self.covariates]
 
     def of_input(self, option: Literal["methods", "visits", "units"], place: int) -> str:
         stated: Sequence[str] = getattr(self, option) or [AUTO]
@@ -101,6 +109,7 @@ class Reading:
     values: pd.DataFrame  # scan (an index of `scans`), structure, hemisphere, volume_mm3, qc...
     tool: str = MISSING  # names the method where nothing else does
     label: str = ""  # its own short name, which may tell its visit or method
+    rival_name: str = ""  # of its method beside others of the same tool, if its format gives one
     is_of_folder: bool = False  # one of perhaps several tools in it
     is_tidy: bool = False  # our own table, whose labels are taken as they stand
     roles: Mapping[str, str] = field(default_factory=dict)
@@ -109,7 +118,9 @@ class Reading:
     names_no_method: bool = False  # so that its method is only called after its file
     input: int = 0  # which of the command's inputs it came from
     notes: list[str] = field(default_factory=list)
-    left_out: list[tuple[str, str, str]] = field(default_factory=list)
+    left_out: list[Entry] = field(default_factory=list)
+    # Cells without a usable value: scan, structure, hemisphere and reason.
+    gaps: pd.DataFrame | None = None
     people: pd.DataFrame | None = None  # ages and the like, from the same table
     ours: GroupInputs | None = None  # the rest of a folder of our own derivatives
     other_sheets: list[tuple[str, pd.DataFrame]] = field(default_factory=list)
@@ -124,9 +135,6 @@ class Reading:
             notes.append(f"Other kinds of measure, which --measure chooses: {'; '.join(held)}.")
         if self.problems:
             notes.append(f"Not read: {len(self.problems):,}, such as {self.problems[0]}")
-        if self.left_out and self.ours is None:
-            _, first, reason = self.left_out[0]
-            notes.append(f"Left out: {len(self.left_out):,}, such as {first} ({reason}).")
         return notes
 
     def lacks(self, column: str) -> bool:
@@ -135,10 +143,13 @@ class Reading:
     def leave_out(self, chosen: "pd.Series[bool]", reason: str) -> None:
         gone = self.scans[chosen]
         self.left_out += [
-            (person, f"{self.source}: {name}", reason)
-            for person, name in zip(gone["participant_id"], gone["name"], strict=True)
+            Entry(Level.SCAN, reason, person, visit, run, source=f"{self.source}: {name}")
+            for person, visit, run, name in gone[[*SCAN_IDS, "name"]].to_numpy()
         ]
         self.drop(chosen)
+
+    def pass_over(self, files: Iterable[object], reason: str) -> None:
+        self.left_out += [Entry(Level.FILE, reason, source=str(file)) for file in files]
 
     def drop(self, chosen: "pd.Series[bool]") -> None:
         if chosen.any():

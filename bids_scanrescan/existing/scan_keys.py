@@ -1,9 +1,11 @@
 """Matching the rows of another table, such as a list of failures, to the scans that were read."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
-from bids_scanrescan.existing.names.scan_names import split_names
+from bids_scanrescan.existing.names.scan_names import split_base, split_names
 from bids_scanrescan.existing.reading import ReadingOptions, filled, recode
 from bids_scanrescan.existing.tables.roles import COLUMN_OF_ROLE, read_role
 from bids_scanrescan.existing.times import dated_visits
@@ -29,6 +31,21 @@ def row_scans(
         rows["session_id"], dated_visits(rows["session_id"].unique(), about, options)[1]
     )
     return rows.assign(session_id=recode(visits, {x: renamed.get(bare(x), x) for x in visits}))
+
+
+def rows_by_scan_name(scans: pd.DataFrame, ids: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The same, from each column that names scans just as the inputs do, as a qdec table's does.
+
+    Such a name may not split by itself: only its template tells whose `P001_2` is.
+    """
+    plain = {name: split_base(name)[0] for name in scans["name"].unique()}
+    named = scans[SCAN_IDS].assign(name=recode(scans["name"], plain)).drop_duplicates()
+    if not (named["name"].is_unique and named["participant_id"].duplicated().any()):
+        return
+    for _, names in ids.items():
+        if names.isin(named["name"]).any():
+            rows = named.set_index("name").reindex(names).fillna(MISSING).set_axis(ids.index)
+            yield rows.assign(name=rows["participant_id"])
 
 
 def match_scans(scans: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -26,6 +26,11 @@ def refuse_unmatched(options: ReadingOptions, headers: Sequence[str]) -> None:
     codes = unmatched("missing", options.missing)
     for option, cause, absent in (
         ("--missing", "no cell holds {}", codes if len(codes) == len(options.missing) else []),
+        (
+            "--ignore-columns",
+            "no table has a column {}",
+            unmatched("ignore_columns", options.ignore_columns),
+        ),
         ("--sheets", "no workbook has a sheet {}", unmatched("sheets", options.sheets)),
         (
             "--units",

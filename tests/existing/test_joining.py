@@ -27,9 +27,10 @@ def test_two_versions_and_a_tracing(tmp_path, fs):
     assert volumes["sub-01", "ses-2", "manual", "AD"] == 3002
     assert volumes["sub-01", "ses-2", "fs7-cross", "AD"] == 4012
     assert found.methods["version"].tolist() == ["6.0", "7.4.1", "n/a"]
-    assert found.left_out.to_numpy().tolist() == [
-        ["sub-02", str(newer), "sub-02 ses-2 is missing"],
-        ["sub-02", str(manual), "sub-02 is missing"],
+    assert found.left_out[["participant_id", "session_id", "source"]].to_numpy().tolist() == [
+        ["sub-02", "ses-2", str(newer)],
+        ["sub-02", "ses-1", str(manual)],
+        ["sub-02", "ses-2", str(manual)],
     ]
     named = read(fs, newer, manual, "--methods", "old", "new", "auto")
     assert set(named["method"]) == {"old", "new", "manual"}

@@ -23,9 +23,10 @@ _NAMING = (
         "columns",
         "ROLE=HEADER",
         "the column of a participant, session, run, method, structure, hemisphere, group, date, "
-        "scanner, site, protocol, qc or reason, or of days, weeks, months or years from baseline; "
-        "ROLE=none ignores one",
+        "age, sex, family, scanner, site, protocol, qc or reason, or of days, weeks, months or "
+        "years from baseline; ROLE=none ignores one",
     ),
+    ("ignore-columns", "HEADER", "read the tables as if they lacked these; * matches anything"),
     ("methods", "NAME", "the method of all inputs, or of each in turn (auto: as found)"),
     ("visits", "LABEL", "the visit of each input in turn (auto: as found)"),
     ("rename-visits", "OLD=NEW", "for inputs that label one visit differently: 1=test 2=retest"),
@@ -87,7 +88,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="labels that look alike, such as 01 and 1 or manual and manual., are different things",
     )
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="the decimal mark, . or ,")
-    group.add_argument("--date-order", choices=("dmy", "mdy"), help="for dates like 01/02/2024")
+    group.add_argument(
+        "--date-order", choices=("dmy", "mdy", "ymd"), help="for dates like 01/02/2024 or 24-01-15"
+    )
     group.add_argument(
         "--time-from-visits",
         action="store_true",
@@ -166,6 +169,7 @@ def from_args(args: argparse.Namespace) -> "ReadingOptions":
         pattern=args.pattern,
         columns={role_named(role): header for role, header in columns.items()},
         volume_columns=args.volume_columns,
+        ignore_columns=args.ignore_columns,
         methods=args.methods,
         visits=args.visits,
         units=[_UNITS[unit] for unit in args.units],
@@ -179,7 +183,9 @@ def from_args(args: argparse.Namespace) -> "ReadingOptions":
         date_order=args.date_order,
         labels_as_written=args.labels_as_written,
         time_from_visits=args.time_from_visits,
+        interval_is_stated=bool(args.days_between),
         keep_columns=args.keep_columns,
+        covariates=getattr(args, "covariates", None) or (),
         voxel_counts=args.voxel_counts,
         metadata=[path for path in args.metadata if path != Path("none")],
         find_metadata=Path("none") not in args.metadata,

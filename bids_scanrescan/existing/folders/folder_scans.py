@@ -1,7 +1,7 @@
 """Turning the results that were found in folders into scans and their volumes."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_scanrescan.derivatives.ledger import Entry, Level
 from bids_scanrescan.existing.duplicates import (
     refuse_repeated_scans,
     separate_scanners,
@@ -16,6 +17,7 @@ from bids_scanrescan.existing.duplicates import (
 )
 from bids_scanrescan.existing.folders.result_volumes import Choice, read_result
 from bids_scanrescan.existing.folders.search import LABEL_IMAGES, ToolResult
+from bids_scanrescan.existing.formats.subregions import subregion_of
 from bids_scanrescan.existing.names.anatomy import identify
 from bids_scanrescan.existing.names.bases import settle_scans
 from bids_scanrescan.existing.names.scan_names import names_a_person, split_names, with_prefixes
@@ -24,6 +26,7 @@ from bids_scanrescan.io.files import read_bytes
 from bids_scanrescan.io.tool_volumes import MAX_FILE_BYTES, ToolVolumes, read_tool_volumes
 from bids_scanrescan.study.errors import ScanError, UserError, some
 from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.spellings import match_structure
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.tools import TOOLS
@@ -32,6 +35,7 @@ _CLINICA_FOLDER = re.compile(
     r"subjects|t1|long-[^\W_]+|freesurfer_(?:cross_sectional|longitudinal|unbiased_template)"
 )
 _SAMSEG_TIME_POINT = re.compile(r"tp\d{3}")
+_OTHER_VERSION = "it is of another version than the file that most scans have"
 _NO_STRUCTURES = ("Background", "Unknown")
 
 
@@ -49,7 +53,7 @@ def read_results(
     if tool != LABEL_IMAGES:
         reading.tool, reading.is_of_folder = tool, True
     settle_scans(reading, options, len(templates))
-    separate_scanners(reading, options)
+    separate_scanners(reading)
     separate_variants(reading)
     refuse_repeated_scans(reading)
     kept = [results[scan] for scan in reading.scans.index]
@@ -141,7 +145,13 @@ def _read_volumes(reading: Reading, chosen: dict[int, ToolResult], choice: Choic
         except ScanError as error:
             failed[scan] = error.cause
             reading.problems.append(error)
-    values = _values(found, choice.kind, only_ours=reading.tool == "first")
+    values = _values(found, only_ours=reading.tool == "first")
+    present = (values["volume_mm3"] > 0) | (choice.kind is Kind.OTHER)
+    # A tool lists structures that nobody has, such as the fifth ventricle.
+    lost = values[~present & values["structure"].isin(values.loc[present, "structure"].unique())]
+    reading.gaps = lost[["scan", "structure", "hemisphere"]].assign(reason="it is zero")
+    # FastSurfer's segmentation and its surfaces both measure the cortex.
+    values = values[present].drop_duplicates(["scan", "structure", "hemisphere"])
     crashed = [scan for scan in found if "scripts/recon-all.error" in chosen[scan].contents]
     if crashed:
         reason = "recon-all ended with an error"
@@ -159,9 +169,13 @@ def _read_volumes(reading: Reading, chosen: dict[int, ToolResult], choice: Choic
     )
     if choice.count_voxels:
         reading.notes.append("Volumes are counts of voxels times the size of a voxel.")
-    if unread := Counter(name for each in chosen.values() for name in choice.unread(each)):
-        names = some((f"{name} ({count:,})" for name, count in sorted(unread.items())), 12)
-        reading.notes.append(f"Files not read (and in how many scans): {names}.")
+    for scan, result in chosen.items():
+        for name in sorted(choice.unread(result)):
+            person, visit, run, folder = reading.scans.loc[scan, [*SCAN_IDS, "name"]]
+            why = _OTHER_VERSION if subregion_of(name) else "its format is not known"
+            why = "--voxel-counts counts only the 17 structures" if choice.count_voxels else why
+            entry = Entry(Level.FILE, why, person, visit, run, source=f"{folder}/{name}")
+            reading.left_out.append(entry)
     copies = defaultdict(list)
     for scan, each in found.items():
         copies[hash(tuple(each.volumes.values()))].append(scan)
@@ -172,7 +186,7 @@ def _read_volumes(reading: Reading, chosen: dict[int, ToolResult], choice: Choic
         )
 
 
-def _values(found: dict[int, ToolVolumes], kind: Kind, only_ours: bool) -> pd.DataFrame:
+def _values(found: dict[int, ToolVolumes], only_ours: bool) -> pd.DataFrame:
     sizes = [len(each.volumes) for each in found.values()]
     names = np.fromiter(chain.from_iterable(each.volumes for each in found.values()), object)
     codes, spellings = pd.factorize(names)
@@ -189,11 +203,7 @@ def _values(found: dict[int, ToolVolumes], kind: Kind, only_ours: bool) -> pd.Da
     values["voxel_count"] = np.fromiter(counts, np.float64)
     voxels = np.repeat([each.voxel_volume or np.nan for each in found.values()], sizes)
     values["voxel_volume_mm3"] = values["voxel_count"] * voxels
-    present = (values["volume_mm3"] > 0) | (kind is Kind.OTHER)
-    values = values[present & np.array(wanted, dtype=bool)[codes]]
-    # FastSurfer's segmentation and its surfaces both measure the cortex.
-    twice = structures.duplicated().any()
-    return values.drop_duplicates(["scan", "structure", "hemisphere"]) if twice else values
+    return values[np.array(wanted, dtype=bool)[codes]]
 
 
 def _add_labels(

@@ -71,7 +71,7 @@ class Choice:
         """The files that hold them."""
         files = {name for each in self.subregions.values() for name in each if "aparc" in name}
         cortex = sorted(Path(name).name for name in files)
-        held = {kind: list(cortex) for kind in Kind} | {
+        held = {kind: list(cortex) for kind in Kind if kind is not Kind.CHANGE} | {
             Kind.VOLUME: [*filter(None, [self.stats]), *cortex]
         }
         return {kind: names for kind, names in held.items() if names and kind is not self.kind}

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from bids_scanrescan.derivatives.ledger import Entry, Level
 from bids_scanrescan.existing.formats.known import Format, rewritten
-from bids_scanrescan.existing.names.anatomy import identify
+from bids_scanrescan.existing.names.anatomy import grey_matter_of, identify
 from bids_scanrescan.existing.reading import ReadingOptions, filled, recode
 from bids_scanrescan.existing.tables.headers import MeasureColumn
 from bids_scanrescan.existing.tables.roles import read_role
 from bids_scanrescan.io.spreadsheets.sheets import find_column
+from bids_scanrescan.study.ids import as_id
 from bids_scanrescan.study.spellings import key, parse_side
 from bids_scanrescan.study.structures import MISSING, SIDES
 
@@ -23,6 +25,10 @@ def in_plain_terms(table: pd.DataFrame, known: Format) -> pd.DataFrame:
     if known.renames:
         table = table.rename(columns=lambda header: rewritten(header, known.renames))
         table = table.loc[:, ~table.columns.duplicated()]
+    for header, part in known.parts.items():
+        if whole := find_column(table, part.column):
+            found = table[whole].str.extract(f"(?i)^(?:{part.pattern})$", expand=False)
+            table = table.assign(**{header: found.fillna(MISSING)})
     if known.missing:
         table = table.mask(
             table.isin([x + end for x in known.missing for end in ("", ".0")]), MISSING
@@ -57,6 +63,7 @@ def known_columns(
             fields = match.groupdict("")
             name = fields.get("name") or coded.get(fields.get("code", ""), "")
             structure, side = identify(aliases.get(key(name), name))
+            structure = grey_matter_of(structure) if rule.grey_matter else structure
             side = parse_side(fields.get("side", "")) or side
             visit = fields.get("visit") or MISSING
             column = MeasureColumn(
@@ -69,27 +76,39 @@ def known_columns(
 
 def with_runs(
     table: pd.DataFrame, known: Format, roles: dict[str, str], about: str, options: ReadingOptions
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[str], list[Entry]]:
     """Two acquisitions at a visit become its runs. Of one processed twice, the last row stays."""
     image, notes = find_column(table, *known.acquisition), []
     if image is None or "run" in roles or not roles.keys() >= {"participant", "session"}:
-        return table, []
+        return table, [], []
+    left_out = []
     visit = [roles["participant"], roles["session"]]
     if processed := find_column(table, known.processed):
         dates = read_role("date", table[processed], about, options).replace(MISSING, "")
         ordered = table.loc[dates.sort_values(kind="stable").index]
         older = ordered.duplicated([*visit, image], keep="last") & (ordered[image] != MISSING)
         if older.any():
+            reason = f"another row of this scan has a later {processed}"
+            left_out = row_entries(ordered[older], roles, about, reason)
             table = table.drop(older.index[older])
-            notes.append(
-                f"{older.sum():,} rows were left out for a later {processed} of that scan."
-            )
     ids = pd.to_numeric(table[image].str.lstrip("SIsi"), errors="coerce")
     runs = ids.groupby([table[header] for header in visit]).rank(method="dense").fillna(1)
     if (runs > 1).any():
         table, roles["run"] = table.assign(**{_RUN: runs.astype(int).astype("str")}), _RUN
         notes.append(f"{(runs > 1).sum():,} rows with another {image} at a visit are further runs.")
-    return table, notes
+    return table, notes, left_out
+
+
+def row_entries(rows: pd.DataFrame, roles: dict[str, str], about: str, reason: str) -> list[Entry]:
+    """For the ledger, from rows that go before their names are read."""
+    people, visits = (
+        rows[roles[role]] if role in roles else [MISSING] * len(rows)
+        for role in ("participant", "session")
+    )
+    return [
+        Entry(Level.SCAN, reason, as_id("sub-", person), as_id("ses-", visit), source=about)
+        for person, visit in zip(people, visits, strict=True)
+    ]
 
 
 def ratings(

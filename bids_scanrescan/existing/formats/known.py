@@ -20,7 +20,15 @@ class ColumnRule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kind: Kind = Kind.VOLUME
     unit: str = MISSING
     method: str = MISSING
+    grey_matter: bool = False  # it is the grey matter in that structure, and not the whole of it
     read: bool = True
+
+
+class Part(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A column that is cut out of another."""
+
+    column: str
+    pattern: str  # its one group is the part
 
 
 class Format(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +38,7 @@ class Format(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     note: str = ""
     roles: dict[str, list[str]] = {}  # these headers in place of the usual ones
     renames: dict[str, str] = {}  # to headers that the general rules know
+    parts: dict[str, Part] = {}  # further columns, by their new headers
     columns: list[ColumnRule] = []  # the first that fits decides; else the general rules do
     codes: dict[str, list[int]] = {}
     aliases: dict[str, str] = {}
@@ -42,6 +51,8 @@ class Format(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scan_names: dict[str, str] = {}
     file: str = ""  # the end of the path of one scan's file, with the scan's `name`
     file_ending: str = ""  # of a file's name; rules see it after each header and a space
+    rival_names: dict[str, str] = {}  # from a file's name to its method, where files overlap
+    gathered_file: str = ""  # the name of a table that only repeats the scans' own files
 
 
 GENERAL = Format()
@@ -52,6 +63,10 @@ def formats() -> list[Format]:
     found = sorted(files(__package__).iterdir(), key=lambda file: file.name)
     texts = (file.read_bytes() for file in found if file.name.endswith(".toml"))
     return [msgspec.toml.decode(text, type=Format) for text in texts]
+
+
+def is_gathered(name: str) -> bool:
+    return any(re.fullmatch(known.gathered_file, name) for known in formats())
 
 
 def format_of(headers: Iterable[str]) -> Format:

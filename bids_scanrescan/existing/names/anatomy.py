@@ -64,7 +64,20 @@ _SAME_AS = {
     "stiv": "stiv",
     "nwbv": "nwbv",
 }
-CORTEX = "cortex"
+CORTEX, BRAIN = "cortex", "brain"
+# SIENA's and VIENA's percent change of the brain and the ventricles, and boundary shift integrals.
+_CHANGE_OF = {
+    "pbvc": BRAIN,
+    "pvvc": "ventricles",
+    "bsi": "",
+    "kbsi": "",
+    "knbsi": "",
+    "bbsi": BRAIN,
+}
+_CHANGE_OF |= {"vbsi": "ventricles", "hbsi": "hippocampus", "change": "", "delta": "", "pvc": ""}
+_PERCENT_WORDS = frozenset(
+    {"pct", "percent", "percentage", "volume", "vol", "in", "of", "from", "baseline"}
+)
 # The words of a name that give its kind, and those of the whole cortex's thickness or area.
 _KIND_WORDS = {
     Kind.THICKNESS: r"(?:mean|avg|cortical)?\W?thick(?:ness|avg)?|mm",
@@ -136,3 +149,18 @@ def identify(text: str) -> tuple[str, str]:
     parts, side = split_side(words(text))
     name = "_".join(parts).removeprefix("ctx_")
     return match_name(name) or _SAME_AS.get(key(name), name), side
+
+
+def names_a_change(text: str) -> bool:
+    return not _CHANGE_OF.keys().isdisjoint(words(text))
+
+
+def changed_structure(text: str) -> tuple[str, str]:
+    """The structure and side, or n/a, in a header such as `PBVC` or `L hippo % change`."""
+    parts = (_CHANGE_OF.get(word, word) for word in words(text) if word not in _PERCENT_WORDS)
+    name = " ".join(dict.fromkeys(filter(None, parts)))
+    return identify(name) if name else (MISSING, MISSING)
+
+
+def grey_matter_of(structure: str) -> str:
+    return f"{structure}_grey_matter"

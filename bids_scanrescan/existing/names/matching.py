@@ -11,7 +11,7 @@ from bids_scanrescan.existing.duplicates import RESULT_IDS
 from bids_scanrescan.existing.names.method_names import name_methods
 from bids_scanrescan.existing.names.patterns import match_pattern, propose_pattern
 from bids_scanrescan.existing.names.scan_names import split_base, with_prefixes
-from bids_scanrescan.existing.names.visits import cut_visits
+from bids_scanrescan.existing.names.visits import Cut, cut_visits
 from bids_scanrescan.existing.reading import (
     NONE,
     NeedsOptionError,
@@ -25,6 +25,7 @@ from bids_scanrescan.existing.times import dated_visits
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import as_id, bare, unpadded, unprefixed
 from bids_scanrescan.study.scans import SCAN_IDS
+from bids_scanrescan.study.spellings import words
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import order_labels, visit_number
 
@@ -46,6 +47,8 @@ def _name_visits(readings: Sequence[Reading], options: ReadingOptions) -> list[s
     """Take visits from the names of the inputs, and return what is left of each name."""
     cuts = cut_visits(reading.label for reading in readings)
     open_ = [reading for reading in readings if reading.lacks("session_id")]
+    if _are_contrasts(open_, cuts, options):
+        cuts = {label: Cut(label) for label in cuts}
     marked = {cuts[reading.label].session for reading in open_} - {MISSING}
     rests = []
     for reading in readings:
@@ -67,6 +70,23 @@ def _name_visits(readings: Sequence[Reading], options: ReadingOptions) -> list[s
         scans["session_id"] = as_id("ses-", visit)
         rests.append(rest)
     return rests
+
+
+def _are_contrasts(readings: list[Reading], cuts: dict[str, Cut], options: ReadingOptions) -> bool:
+    """In the names of inputs, t1 and t2 may be two visits or two kinds of image."""
+    unstated = [each for each in readings if options.of_input("visits", each.input) == MISSING]
+    marks = [cuts[each.label].session for each in unstated]
+    if set(marks) != {"t1", "t2"} or "t2" in map(bare, options.rename_visits):
+        return False
+    methods = [options.of_input("methods", each.input) for each in unstated]
+    if MISSING not in methods:
+        return len(set(zip(methods, marks, strict=True))) == len(set(methods))
+    choices = [("If they are visits", ["--rename-visits", "t1=1", "t2=2"])]
+    if [each.input for each in unstated] == list(range(len(unstated))):
+        names = ["-".join(words(each.label)) for each in unstated]
+        choices.append(("If they are methods, such as two contrasts", ["--methods", *names]))
+    cause = "t1 and t2 in their names could be two visits or two kinds of image"
+    raise NeedsOptionError(some(each.source for each in unstated), cause, *choices)
 
 
 def _read_dated_visits(reading: Reading, options: ReadingOptions) -> None:

@@ -37,7 +37,8 @@ def name_methods(
             _rename(reading, stated, shared=sum(x.input == reading.input for x in readings) > 1)
         elif (scans["family"] == MISSING).any():
             said = METHOD_WORDS.search(rest) if reading.tool == MISSING else None
-            alike[reading.tool, said[0].lower() if said else ""].append((reading, _as_name(rest)))
+            name = _as_name(reading.rival_name or rest)
+            alike[reading.tool, said[0].lower() if said else ""].append((reading, name))
     notes = []
     for (tool, word), members in alike.items():
         group, names = [reading for reading, _ in members], {name for _, name in members}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from bids_scanrescan.existing.names.anatomy import (
     freesurfer_spelling,
+    grey_matter_of,
     has_anatomy,
     identify,
     is_anatomy,
@@ -18,7 +19,7 @@ from bids_scanrescan.existing.names.patterns import match_pattern
 from bids_scanrescan.existing.names.visits import SEPARATORS, Cut, cut_visits
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.spellings import key, match_name, parse_side
-from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.structures import BY_NAME, MISSING
 from bids_scanrescan.study.tools import TOOLS
 from bids_scanrescan.study.visit_words import is_later_visit
 
@@ -34,6 +35,7 @@ _UNIT = {
     for unit, spelling in _UNITS.items()
 }
 _VOLUME = re.compile(r"(?<![^\W_])(?:gm|gray|grey)?vol(?:ume)?s?(?![^\W_])", re.IGNORECASE)
+_GREY_VOLUME = re.compile(r"(?<![^\W_])(?:gm|gray|grey)vol", re.IGNORECASE)
 _IMAGE_WORDS = re.compile(r"(?<![^\W_])(?:t1w?|mprage|mri|idp)(?![^\W_])", re.IGNORECASE)
 METHOD_WORDS = re.compile(
     r"(?<![^\W_])(?:manual|auto(?:matic|mated)?|(?:fs|freesurfer)(?:\d(?:\.\d)*)?|fsl\W?first"
@@ -118,6 +120,9 @@ def _read(cut: Cut, unit: str, kind: Kind) -> MeasureColumn:
         structure, side = MISSING, MISSING
     else:
         structure, side = identify(text)
+    # Cortex is grey matter throughout, but a deep structure is not.
+    if structure in BY_NAME and _GREY_VOLUME.search(cut.rest):
+        structure = grey_matter_of(structure)
     family = method[0].lower() if method else MISSING
     return MeasureColumn(structure, side, cut.session, cut.run, family, unit, kind, says_volume)
 

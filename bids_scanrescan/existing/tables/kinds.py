@@ -37,6 +37,8 @@ def rows_of_other_kinds(
     table: pd.DataFrame, roles: dict[str, str], kind: Kind, is_ours: bool
 ) -> Iterator[tuple[str, dict[str, Kind]]]:
     """For each column that tells the kind of a row, its cells that tell another, with that kind."""
+    if kind is Kind.CHANGE:  # a row's name and unit say what changed
+        return
     of_name = sure_kind if is_ours else kind_of
     for role, read in (("measure", _of_measure), ("unit", _of_unit), ("structure", of_name)):
         if role not in roles:

@@ -7,9 +7,10 @@ from enum import StrEnum
 
 import pandas as pd
 
+from bids_scanrescan.derivatives.ledger import Entry
 from bids_scanrescan.existing.formats.applying import in_plain_terms, with_runs
 from bids_scanrescan.existing.formats.known import Format, format_of
-from bids_scanrescan.existing.names.anatomy import CORTEX
+from bids_scanrescan.existing.names.anatomy import CORTEX, names_a_change
 from bids_scanrescan.existing.names.patterns import propose_pattern
 from bids_scanrescan.existing.names.scan_names import split_names
 from bids_scanrescan.existing.reading import NeedsOptionError, NotVolumesError, ReadingOptions
@@ -19,6 +20,8 @@ from bids_scanrescan.existing.tables.measure_columns import (
     check_stated,
     copied_columns,
     find_measures,
+    with_unmarked_settled,
+    without_ignored,
 )
 from bids_scanrescan.existing.tables.roles import find_roles
 from bids_scanrescan.io.spreadsheets.sheets import find_column
@@ -59,6 +62,7 @@ class Layout:
     others: dict[str, MeasureColumn]  # of another kind than `measures`
     notes: list[str]
     is_transposed: bool
+    left_out: list[Entry]
 
     @property
     def is_ours(self) -> bool:
@@ -82,6 +86,7 @@ class Layout:
 
 
 def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions) -> Layout:
+    table = without_ignored(table, options)
     corners = list(filter(None, map(_FREESURFER_CORNER.fullmatch, table.columns)))
     corner = corners[0] if len(corners) == 1 else None  # several are headers like lh.amygdala.t1
     kind = options.measure
@@ -91,7 +96,7 @@ def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions
     known = format_of(table.columns)
     table = without_second_name(in_plain_terms(table, known))
     roles = find_roles(table, options, known)
-    table, notes = with_runs(table, known, roles, about, options)
+    table, notes, left_out = with_runs(table, known, roles, about, options)
     if corner and "participant" not in options.columns:
         roles["participant"] = corner[0]
 
@@ -138,6 +143,7 @@ def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions
             f"The column {header!r} was read as the {role}." for role, header in repeats.items()
         ]
         roles |= repeats
+    measures = with_unmarked_settled(table, roles, measures, about, options)
     shape, tool = Shape.TIDY if "structure" in roles else Shape.ROW_PER_SCAN, known.tool
     if corner:
         shape, tool = Shape.FREESURFER, "freesurfer"
@@ -148,7 +154,7 @@ def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions
     elif any(measure.session_id != MISSING for measure in measures.values()):
         shape = Shape.COLUMN_PER_VISIT
     notes += filter(None, [known.note])
-    return Layout(table, roles, measures, shape, tool, known, others, notes, transposed)
+    return Layout(table, roles, measures, shape, tool, known, others, notes, transposed, left_out)
 
 
 def _with_whole_cortex(measures: Columns) -> Columns:
@@ -220,6 +226,9 @@ def _no_measures(
             return NeedsOptionError(about, cause, ("If they name visits", ["--pattern", pattern]))
     # Only the cause reaches a report. A list of names has no header but its first person.
     cause = f"no column is known to hold {kind.plural}" + f" in {kind.code}" * bool(kind.unit)
+    if kind is Kind.VOLUME and (change := next(filter(names_a_change, free), None)):
+        remedy = f"If {change!r} is a percent change from baseline, add --measure change."
+        return NotVolumesError(about, cause, remedy)
     if held := some(each.kind for each in others.values()):
         cause += f"; it has measures of the kind {held}"
     remedy = (

@@ -8,22 +8,34 @@ import pandas as pd
 
 from bids_scanrescan.existing.formats.applying import known_columns
 from bids_scanrescan.existing.formats.known import Format
+from bids_scanrescan.existing.names.anatomy import changed_structure, is_anatomy, names_a_change
 from bids_scanrescan.existing.names.scan_names import split_names
-from bids_scanrescan.existing.reading import ReadingOptions
+from bids_scanrescan.existing.names.visits import Cut, cut_visits
+from bids_scanrescan.existing.reading import NONE, NeedsOptionError, ReadingOptions
 from bids_scanrescan.existing.tables.headers import MeasureColumn, read_headers
 from bids_scanrescan.existing.tables.kinds import Columns
+from bids_scanrescan.io.spreadsheets.personal_columns import named_columns
 from bids_scanrescan.io.spreadsheets.sheets import is_unnamed
-from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.measure_kinds import Kind
+from bids_scanrescan.study.spellings import is_head_size
 from bids_scanrescan.study.structures import MISSING
-from bids_scanrescan.study.visit_words import elapsed_days
+from bids_scanrescan.study.visit_words import elapsed_days, is_later_visit, order_labels
 
 _SAMPLE_ROWS = 300
-_NUMBER = r"[-−]?\d[\d.,' ]*(?:[eE][-+]?\d+)?(?:mm[2²]?)?"
+_NUMBER = r"[-−]?\d[\d.,' ]*(?:[eE][-+]?\d+)?(?:mm[2²]?| ?%)?"
 
 
 def _stated(wanted: str, header: str) -> bool:
     return wanted == header or fnmatch(header.lower(), wanted.lower())
+
+
+def without_ignored(table: pd.DataFrame, options: ReadingOptions) -> pd.DataFrame:
+    for wanted in options.ignore_columns:
+        if found := [header for header in table.columns if _stated(wanted, header)]:
+            options.matched.add(("ignore_columns", wanted))
+            table = table.drop(columns=found)
+    return table
 
 
 def find_measures(
@@ -36,6 +48,8 @@ def find_measures(
 ) -> Columns:
     free = [x for x in table.columns if x not in roles.values() and not is_unnamed(x)]
     stated = {x for x in free if any(_stated(wanted, x) for wanted in options.volume_columns)}
+    if options.measure is Kind.CHANGE:
+        return _changes(table, roles, free, stated, options)
     described = known_columns(known, free, label)
     unknown = [x for x in free if x not in described or (x in stated and not described[x])]
     columns = read_headers(unknown, options.pattern, stated | volumes)
@@ -58,6 +72,78 @@ def find_measures(
     }
 
 
+def _changes(
+    table: pd.DataFrame,
+    roles: dict[str, str],
+    free: list[str],
+    stated: set[str],
+    options: ReadingOptions,
+) -> Columns:
+    """The columns that were named, or say that they are changes; or else those of structures."""
+    free = [header for header in free if _has_numbers(table[header])]
+    cuts, found = cut_visits(free), {}
+    for header, cut in cuts.items():
+        # In `change from baseline`, the baseline is not the visit.
+        cut = Cut(header) if elapsed_days(cut.session) == 0 else cut
+        structure, side = changed_structure(cut.rest)
+        if header in stated or structure == MISSING or is_anatomy(structure, side):
+            found[header] = MeasureColumn(structure, side, cut.session, cut.run, kind=Kind.CHANGE)
+    said = {x: each for x, each in found.items() if x in stated or names_a_change(x) or "%" in x}
+    covariates = named_columns(found, options.covariates)
+    return said or {
+        header: each
+        for header, each in found.items()
+        if header not in covariates and not is_head_size(each.structure)
+    }
+
+
+def with_unmarked_settled(
+    table: pd.DataFrame,
+    roles: dict[str, str],
+    measures: Columns,
+    about: str,
+    options: ReadingOptions,
+) -> Columns:
+    """Beside a column for each visit, one without a visit is given once, or is no scan."""
+    visits = order_labels({each.session_id for each in measures.values()} - {MISSING})
+    unmarked = {name: each for name, each in measures.items() if each.session_id == MISSING}
+    if (
+        not (visits and unmarked)
+        or "participant" not in roles
+        or _rows_have_visits(table, roles, options)
+    ):
+        return measures
+    repeated = {each.structure for name, each in measures.items() if name not in unmarked}
+    again = [name for name, each in unmarked.items() if each.structure in repeated]
+    if options.first_visit == NONE:
+        options.matched.add(("first_visit", NONE))
+    elif options.first_visit or (again and all(map(is_later_visit, visits))):
+        return measures  # they are the first visit, or that is asked
+    elif again:
+        cause = f"no visit is given for the column {some(again, 4)}, beside {some(visits, 4)}"
+        raise NeedsOptionError(
+            about,
+            cause,
+            (
+                "If that is no scan, but a change or a mean for example",
+                ["--ignore-columns", *again],
+            ),
+            ("If it is an earlier visit, under this label", ["--first-visit", "0"]),
+        )
+    once = {name: replace(each, session_id=visits[0]) for name, each in unmarked.items()}
+    return {name: once.get(name, each) for name, each in measures.items() if name not in again}
+
+
+def _rows_have_visits(table: pd.DataFrame, roles: dict[str, str], options: ReadingOptions) -> bool:
+    visits = split_names(table[roles["participant"]].unique(), options.pattern)["session_id"]
+    repeated = table.duplicated(_row_ids(roles)).any()
+    return bool("session" in roles or repeated or (visits != MISSING).any())
+
+
+def _row_ids(roles: dict[str, str]) -> list[str]:
+    return [roles[x] for x in ("participant", "method", "structure", "hemisphere") if x in roles]
+
+
 def check_stated(measures: Columns, others: Columns, about: str, options: ReadingOptions) -> None:
     for wanted in options.volume_columns:
         if any(_stated(wanted, header) for header in measures):
@@ -76,17 +162,12 @@ def copied_columns(
     marked = {name: each for name, each in measures.items() if each.session_id != MISSING}
     if not marked or len(marked) == len(measures) or "participant" not in roles:
         return set()
-    ids = [
-        roles[role]
-        for role in ("participant", "method", "structure", "hemisphere")
-        if role in roles
-    ]
+    ids = _row_ids(roles)
     of_person = table[[*marked]].replace(MISSING, None).groupby([table[x] for x in ids])
     cells, values = of_person.count().max(), of_person.nunique().max()
-    if all(elapsed_days(each.session_id) == 0 for each in marked.values()):
-        visits = split_names(table[roles["participant"]].unique(), options.pattern)["session_id"]
-        if "session" in roles or table.duplicated(ids).any() or (visits != MISSING).any():
-            return set(marked)
+    at_baseline = all(elapsed_days(each.session_id) == 0 for each in marked.values())
+    if at_baseline and _rows_have_visits(table, roles, options):
+        return set(marked)
     return {name for name in marked if cells[name] > 1 and values[name] == 1}
 
 

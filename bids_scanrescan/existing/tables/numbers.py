@@ -28,8 +28,12 @@ def parse_numbers(
     options: ReadingOptions,
     separator: str = "",
     what: str = "volume",
+    column_of: Callable[[int], str] | None = None,
 ) -> NDArray[np.float64]:
-    """The cells of one table as numbers, NaN where missing. `where` names a cell by its place."""
+    """The cells of one table as numbers, NaN where missing. `where` names a cell by its place.
+
+    `column_of` gives a cell's header, where the table could do without that column.
+    """
     codes, distinct = pd.factorize(cells)
 
     def place(index: int) -> str:
@@ -41,6 +45,8 @@ def parse_numbers(
     }
     absent = np.any([texts == MISSING, *coded.values()], axis=0)
     texts[absent] = "nan"
+    if what == Kind.CHANGE.noun:
+        texts = np.array([text.removesuffix("%").strip() for text in texts], dtype=object)
     numbers = _plain(texts) if options.decimal != "," else None
     if numbers is None:
         numbers = _typed(list(texts), place, options.decimal, separator)
@@ -50,12 +56,17 @@ def parse_numbers(
         absent |= found
         if found.any() or word.lower() in MISSING_SPELLINGS:
             options.matched.add(("missing", word))
-    sound = np.isfinite(numbers) & ((numbers >= 0) | (what in ("time", Kind.OTHER.noun)))
+    sound = np.isfinite(numbers) & (
+        (numbers >= 0) | (what in ("time", Kind.OTHER.noun, Kind.CHANGE.noun))
+    )
     for index in np.flatnonzero(~(sound | absent))[:1]:
         text = distinct[index]
         cause = "negative" if numbers[index] < 0 else "not a number"
-        choice = (f"Correct it or, if it marks a missing {what}", [f"--missing={text}"])
-        raise NeedsOptionError(place(int(index)), f"the {what} {text!r} is {cause}", choice)
+        choices = [(f"Correct it or, if it marks a missing {what}", [f"--missing={text}"])]
+        if column_of:
+            header = column_of(int(np.argmax(codes == index)))
+            choices.append(("If the column holds something else", ["--ignore-columns", header]))
+        raise NeedsOptionError(place(int(index)), f"the {what} {text!r} is {cause}", *choices)
     numbers[absent] = np.nan
     return numbers[codes]
 

@@ -4,15 +4,17 @@ import re
 
 import pandas as pd
 
+from bids_scanrescan.derivatives.timing import AGE, ELAPSED
 from bids_scanrescan.existing.formats.known import GENERAL, Format
 from bids_scanrescan.existing.names.visits import Cut, cut_visits
-from bids_scanrescan.existing.reading import ELAPSED, NONE, NeedsOptionError, ReadingOptions, recode
+from bids_scanrescan.existing.reading import NONE, NeedsOptionError, ReadingOptions, recode
 from bids_scanrescan.existing.tables.numbers import parse_numbers
-from bids_scanrescan.existing.times import ASK_DATE_ORDER
+from bids_scanrescan.existing.times import ASK_DATE_ORDER, INTERVAL_WORDS
 from bids_scanrescan.io.dates import parse_dates
-from bids_scanrescan.io.spreadsheets.personal_columns import DEMOGRAPHICS, named_columns
+from bids_scanrescan.io.spreadsheets.personal_columns import OF_PERSON, named_columns
 from bids_scanrescan.io.tsv import unguard_text
 from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.spellings import key, match_structure, parse_side, words
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import DAYS_PER, is_later_visit, unit_days
@@ -43,7 +45,7 @@ HEADERS = {
     "reason": "qc_reason reason",
     "unit": "unit units",
     "measure": "measure metric measurement",
-    **DEMOGRAPHICS,
+    **OF_PERSON,
     **dict.fromkeys(DAYS_PER, ""),  # known by `_time_role`
 }
 COLUMN_OF_ROLE = {
@@ -54,17 +56,28 @@ COLUMN_OF_ROLE = {
     "group": "group",
     "date": "acq_time",
     **dict.fromkeys(DAYS_PER, ELAPSED),
+    "age": AGE,
     "scanner": "scanner",
     "site": "site",
     "protocol": "protocol",
     "version": "tool_version",
 }
 # These may also have a column for each visit, such as `date_tp2`.
-_BY_VISIT = ("date", *DAYS_PER, "scanner", "site", "protocol", "qc")
+_BY_VISIT = ("date", *DAYS_PER, "age", "scanner", "site", "protocol", "qc")
 # The words that may stand beside a unit in the header of a time from baseline.
-_BASELINE = {"baseline", "bl", "base", "first", "entry", "start", "elapsed", "delay"}
+_BASELINE = {
+    "baseline",
+    "bl",
+    "base",
+    "first",
+    "entry",
+    "start",
+    "elapsed",
+    "delay",
+    *INTERVAL_WORDS,
+}
 _BESIDE_TIME = _BASELINE | set(
-    "from since after in time scan mri mr visit study follow up followup fu".split()  # noqa: SIM905
+    "from since after in time scan scans mri mr visit visits study follow up followup fu".split()  # noqa: SIM905
 )
 _SAMPLE_ROWS = 300
 _NO_SIDE = frozenset(("na", "none", "both", "bilateral", "midline", "mid", "m", "b", "total"))
@@ -113,7 +126,7 @@ def find_roles(
     elif "date" in roles and (unit := _time_role(roles["date"])):
         roles[unit] = roles.pop("date")
     elif not (roles.keys() | options.columns.keys()) & DAYS_PER.keys():
-        roles |= _time_column(table)
+        roles |= _time_column(table, options.measure is Kind.CHANGE)
     return roles
 
 
@@ -148,7 +161,7 @@ def _time_role(header: str) -> str | None:
     return next((role for role in DAYS_PER if DAYS_PER[role] == days), None)
 
 
-def _time_column(table: pd.DataFrame) -> dict[str, str]:
+def _time_column(table: pd.DataFrame, is_follow_up: bool) -> dict[str, str]:
     """The most exact time from baseline. `Years` may be of schooling, and `Day` a mere counter."""
     found = {}
     for header in table.columns:
@@ -156,8 +169,10 @@ def _time_column(table: pd.DataFrame) -> dict[str, str]:
             counts = table[header].replace(MISSING, None).value_counts()
             texts = counts.index.astype("str")
             zeros = counts[texts.str.fullmatch(r"0+(?:[.,]0*)?")].sum()
-            numbers = len(counts) > 1 and texts.str.fullmatch(r"[-+\d.,eE' ]+").mean() > 0.5
-            if numbers and (_BASELINE & set(words(header)) or 2 * zeros >= counts.max()):
+            numbers = texts.str.fullmatch(r"[-+\d.,eE' ]+").mean() > 0.5 if len(counts) else False
+            says_so = is_follow_up or INTERVAL_WORDS & set(words(header))
+            runs = len(counts) > 1 and (_BASELINE & set(words(header)) or 2 * zeros >= counts.max())
+            if numbers and (says_so or runs):
                 found[role, header] = len(counts)
     return dict([max(found, key=lambda each: found[each])]) if found else {}
 
@@ -178,7 +193,7 @@ def roles_by_visit(table: pd.DataFrame, options: ReadingOptions) -> dict[str, di
         stated = key(options.columns.get(role, NONE))
         if headers.keys() - {MISSING} and any(stated in key(x) for x in headers.values()):
             options.matched.add(("columns", role))
-        if unmarked := headers.pop(MISSING, None):
+        if (unmarked := headers.pop(MISSING, None)) and role != "age":  # which is of any visit
             first = options.visit_of_unmarked("a table", f"the column {unmarked!r}", headers)
             headers |= {first: unmarked} if first != MISSING else {}
         if headers and (role != "site" or len(headers) > 1):
@@ -215,6 +230,9 @@ def read_role(role: str, column: pd.Series, about: str, options: ReadingOptions)
             "time",
         )
         return pd.Series(days, column.index).astype("str").fillna(MISSING)
+    if role == "age":  # one that is capped, as 89+ is, gives no time
+        years = column.str.replace(",", ".")
+        return years.where(years.str.fullmatch(r"\d+\.?\d*"), MISSING)
     if role == "hemisphere":
         new = {text: MISSING if key(text) in _NO_SIDE else parse_side(text) for text in distinct}
         return _checked(column, new, about, "Write L, R or n/a.")
@@ -236,9 +254,9 @@ def people_in(
     table: pd.DataFrame, roles: dict[str, str], ids: pd.Series, options: ReadingOptions
 ) -> pd.DataFrame:
     """The demographics in a table whose rows are of the people `ids`."""
-    headers = {role: roles[role] for role in DEMOGRAPHICS if role in roles}
-    named = named_columns(table.columns, options.keep_columns)
-    headers |= {header: header for header in named if header not in headers.values()}
+    headers = {role: roles[role] for role in OF_PERSON if role in roles}
+    named = named_columns(table.columns, options.personal_columns)
+    headers |= {header: header for header in named if key(header) not in headers}
     columns = {name: table[header].array for name, header in headers.items()}
     people = pd.DataFrame(columns | {"participant_id": ids.array}).drop_duplicates()
     if "age" in people:  # so that each person's first row is of their first visit

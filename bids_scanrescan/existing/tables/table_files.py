@@ -69,10 +69,9 @@ def read_tables(
     if len(readings) == 1 and files == [given]:
         readings[0].label = label
     readings[0].other_sheets, readings[0].problems = others, problems
-    passed = defaultdict(list)
-    for refusal in refusals:
-        passed[refusal.cause].append(refusal.about)
-    readings[0].notes += [f"Passed over {some(names)}: {why}." for why, names in passed.items()]
+    # A workbook's other sheets are still read, for groups and dates.
+    for refusal in (each for each in refusals if each.about not in dict(others)):
+        readings[0].pass_over([refusal.about], refusal.cause)
     return readings
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bids_scanrescan.existing.names.anatomy import CORTEX, identify, without_kind
+from bids_scanrescan.existing.formats.applying import row_entries
+from bids_scanrescan.existing.names.anatomy import BRAIN, CORTEX, identify, without_kind
 from bids_scanrescan.existing.names.scan_names import names_a_person, split_names, with_prefixes
 from bids_scanrescan.existing.names.visits import SEPARATORS
 from bids_scanrescan.existing.reading import (
-    ELAPSED,
     NeedsOptionError,
     NotVolumesError,
     ReadingOptions,
@@ -53,10 +53,10 @@ def data_rows(
     """
     table, roles, notes, kind = layout.table, layout.roles, list(layout.notes), options.measure
     held = {header: column.kind for header, column in layout.others.items()}
-    other = pd.Series(False, index=table.index)
+    other, left_out = pd.Series(False, index=table.index), list(layout.left_out)
     if layout.known.title:  # a cohort's table also has rows for people and visits without a scan
         other = (table[[*layout.measures]] == MISSING).all(axis=1)
-        notes += [f"{other.sum():,} rows hold no {kind.noun}."] if other.any() else []
+        left_out += row_entries(table[other], roles, about, f"its row holds no {kind.noun}")
         table, other = table[~other], other[~other]
     for header, kinds in rows_of_other_kinds(table, roles, kind, layout.is_ours):
         rows = table[header].isin(kinds) & ~other
@@ -78,6 +78,9 @@ def data_rows(
         len({each.session_id for each in layout.measures.values()}) > 1 and "session" not in roles
     )
     if wide and "date" in roles and "date" not in roles_by_visit(table, options):
+        if "date" in options.columns:
+            cause = f"{roles['date']!r} is one date for several visits"
+            raise UserError(about, cause, "Give each visit a column of dates, such as date_tp1.")
         notes.append(f"{roles['date']!r} was not used: it is one date for several visits.")
     blank = table[table[next(iter(layout.measures))] == MISSING]
     only_text = (blank.iloc[:, 1:] == MISSING).all(axis=1)
@@ -98,7 +101,11 @@ def data_rows(
         names = table[roles["structure"]] + " " + table[roles["measure"]]
         table = table.assign(**{roles["structure"]: names})
     by_kind = {own: [name for name in held if held[name] is own] for own in Kind}
-    return replace(layout, table=table), sorted(notes), {x: by_kind[x] for x in Kind if by_kind[x]}
+    return (
+        replace(layout, table=table, left_out=left_out),
+        sorted(notes),
+        {x: by_kind[x] for x in Kind if by_kind[x]},
+    )
 
 
 def table_scans(
@@ -129,7 +136,6 @@ def table_scans(
     visits = list(dict.fromkeys(of_column))
     sessions = order_labels(session for session, *_ in visits)
     several = len(sessions) > 1
-    second = sessions[1] if len(sessions) == 2 else None  # a row's one time from baseline is its
     facts = {
         role: _read_together(role, rows, headers, about, options)
         for role, headers in by_visit.items()
@@ -144,8 +150,6 @@ def table_scans(
             scans["session_id"] = session
             # One date in a row of several visits cannot be the date of each.
             scans["acq_time"] = MISSING if several else scans["acq_time"]
-            if several and session != second:
-                scans[ELAPSED] = MISSING
         scans["run"] = filled(scans["run"], run)
         scans["family"] = filled(scans["family"], family)
         scans["scanner"] = filled(scans["scanner"], scanner)
@@ -239,6 +243,8 @@ def row_structures(layout: Layout, about: str, label: str, options: ReadingOptio
         remedy = "Add it, with L, R or n/a in each row."
         raise UserError(about, "the column hemisphere is missing", remedy)
     title_name, title_side = _in_title(f"{label} {table.attrs.get('title', '')}")
+    if options.measure is Kind.CHANGE:
+        title_name = _first_given(title_name, BRAIN)
     cells = []
     for measure in layout.measures.values():
         for name, side in own:

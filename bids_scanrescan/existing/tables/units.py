@@ -40,6 +40,7 @@ _CORTEX_MM3 = {
     for name in names.split()
 }
 _AREA_OVER_VOLUME = 0.55  # at most, in the median region
+_LARGEST_CHANGE = 100  # percent, in the median person
 _SMALLEST_MM3 = 20  # no table of brain volumes has every structure below this
 
 
@@ -75,7 +76,10 @@ def check_sizes(
         first = int(np.argmax(wrong))
         volume, structure = values.iloc[first][["volume_mm3", "structure"]]
         cause = f"{volume:g} for the {structure} is not in the unit of the other volumes, mm3"
-        remedy = "Convert it to mm3, or end the header of a column in mL with '(mL)'."
+        remedy = (
+            "Convert it to mm3, or end the header of a column in mL with '(mL)'. "
+            "If the column holds something else, name it in --ignore-columns."
+        )
         raise UserError(where(first), cause, remedy)
     return pd.Series(odd[group], index=values.index)
 
@@ -87,6 +91,9 @@ def check_kind(values: pd.DataFrame, about: str, kind: Kind, is_assumed: bool) -
     """
     medians = values["volume_mm3"].groupby(values["structure"]).median().dropna()
     ratios = medians / medians.index.str.lower().map(_TYPICAL_MM3 | _CORTEX_MM3).astype(float)
+    if kind is Kind.CHANGE and (large := medians[medians.abs() > _LARGEST_CHANGE]).any():
+        cause = f"the values of {some(large.index, 3)} are too large for percent changes"
+        raise NotVolumesError(about, cause, "Leave out --measure, or use --ignore-columns.")
     if is_assumed and _AREA_OVER_VOLUME < ratios.median() < 3:
         cause = f"the values of {some(ratios.dropna().index, 3)} look like volumes in mm3"
         remedy = "Leave out --measure, or name the columns with --measure-columns."

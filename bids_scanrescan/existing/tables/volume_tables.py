@@ -14,10 +14,11 @@ from bids_scanrescan.existing.duplicates import (
     separate_variants,
 )
 from bids_scanrescan.existing.formats.applying import ratings
+from bids_scanrescan.existing.formats.known import rewritten
 from bids_scanrescan.existing.names.bases import settle_scans
 from bids_scanrescan.existing.reading import FACTS, NotVolumesError, Reading, ReadingOptions
 from bids_scanrescan.existing.tables.headers import MM3_PER_UNIT, unit_in
-from bids_scanrescan.existing.tables.layout import Layout, Shape, lay_out
+from bids_scanrescan.existing.tables.layout import Layout, lay_out
 from bids_scanrescan.existing.tables.numbers import parse_numbers
 from bids_scanrescan.existing.tables.odd_labels import check_labels
 from bids_scanrescan.existing.tables.roles import people_in, read_role, roles_by_visit
@@ -29,10 +30,12 @@ from bids_scanrescan.io.tsv import unguard_text
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.scans import SCAN_IDS
+from bids_scanrescan.study.spellings import is_head_size
 from bids_scanrescan.study.structures import MISSING
 
 _OUR_NUMBERS = ("voxel_count", "voxel_volume_mm3", "surface_mm2")
 _OUR_TEXTS = ("tool", "tool_version", "labels_sha256", "source")
+_CELL = ["scan", "structure", "hemisphere"]
 _LARGEST_COUNT = 2.0**53
 _TAKEN = (*SCAN_IDS, *FACTS, "method", "scan")
 
@@ -72,14 +75,18 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
     values = row_structures(layout, about, origin.label, options)
     values["scan"] = scan_of_cell
     cells = np.concatenate([table[header].to_numpy() for header in headers])
-    volumes = parse_numbers(cells, where, options, table.attrs.get("separator", ""), kind.noun)
-    zeros = (volumes == 0) & (kind is not Kind.OTHER)
+    optional = len(headers) > 1 and not layout.is_transposed
+    column_of = (lambda cell: headers[cell // len(table)]) if optional else None
+    separator = table.attrs.get("separator", "")
+    volumes = parse_numbers(cells, where, options, separator, kind.noun, column_of)
+    zeros = (volumes == 0) & (kind not in (Kind.OTHER, Kind.CHANGE))
     if kind is Kind.VOLUME:
         factors, stated = _units(layout, origin, options, notes)
         volumes = volumes * factors
     values["volume_mm3"] = np.where(zeros, np.nan, volumes)
     _add_ratings(values, layout, about, options)
     carried = _carry_columns(values, layout, about, options)
+    gaps = _gaps(values, cells, scans)
     if not layout.is_ours:
         values = values[values["volume_mm3"].notna()]
     if values["volume_mm3"].isna().all() and not layout.is_ours:
@@ -108,22 +115,26 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
     if odd.any():
         names = some(values.loc[odd, "structure"])
         notes.append(f"Left out because their values cannot be {kind.code}: {names}.")
+        gaps = pd.concat([gaps, values.loc[odd, _CELL].assign(reason=f"it cannot be {kind.code}")])
         values = values[~odd]
     if unused:
         names = some((header for header in table.columns if header in unused), 8)
         notes.append(f"Columns not read: {names}.")
     title = layout.known.title or layout.shape
     reading = Reading(about, title, scans, values, layout.tool, origin.label, notes=notes)
-    reading.other_measures = other_measures
+    reading.other_measures, reading.gaps, reading.left_out = other_measures, gaps, layout.left_out
+    if (rival := rewritten(origin.label, layout.known.rival_names)) != origin.label:
+        reading.rival_name = rival
     reading.is_tidy, reading.roles = layout.is_ours, layout.roles
     reading.headers = list(table.columns)
     reading.people = people_in(table, layout.roles, ids, options)
-    _leave_out_empty(reading, layout, kind)
+    empty = ~reading.scans.index.to_series().isin(reading.values["scan"].unique())
+    reading.leave_out(empty, f"the table holds no {kind.noun} of it")
     if not layout.names_are_people:
         settle_scans(reading, options)
     if reading.scans.empty:
         raise NotVolumesError(about, "it holds only templates", "Export the scans' own results.")
-    separate_scanners(reading, options)
+    separate_scanners(reading)
     separate_variants(reading)
     refuse_repeated_rows(reading, layout, where)
     return reading
@@ -203,9 +214,15 @@ def _carry_columns(
     return list(names)
 
 
-def _leave_out_empty(reading: Reading, layout: Layout, kind: Kind) -> None:
-    empty = ~reading.scans.index.to_series().isin(reading.values["scan"].unique())
-    # An empty cell under a visit only says that the person did not come.
-    if layout.shape is Shape.COLUMN_PER_VISIT:
-        reading.drop(empty & reading.scans["name"].isin(reading.scans.loc[~empty, "name"]))
-    reading.leave_out(empty[reading.scans.index], f"its row holds no {kind.noun}")
+def _gaps(values: pd.DataFrame, cells: np.ndarray, scans: pd.DataFrame) -> pd.DataFrame:
+    """The cells without a value, and why."""
+    empty = values["volume_mm3"].isna()
+    for name in values.loc[empty, "structure"].unique():
+        if is_head_size(name):
+            own = values["structure"] == name
+            people = scans["participant_id"].iloc[values.loc[own & ~empty, "scan"]]
+            if people.is_unique:  # it is given once for each person, and so not missed elsewhere
+                empty &= ~(own & scans["participant_id"].isin(people).to_numpy()[values["scan"]])
+    written = pd.Series(cells[empty.to_numpy()], values.index[empty], dtype="str")
+    reasons = ("its cell holds " + written).mask(written == MISSING, "its cell is empty")
+    return values.loc[empty, _CELL].assign(reason=reasons)

@@ -11,10 +11,17 @@ import pandas as pd
 from bids_scanrescan.io.spreadsheets.sheets import find_column
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.spellings import key
+from bids_scanrescan.study.structures import MISSING
 
 # What the table of demographics describes, and the usual headers.
-DEMOGRAPHICS = {"age": "age age_years age_at_baseline baseline_age age_bl", "sex": "sex gender"}
-_NEEDED = {"participant_id": "participant_id", "group": "group", **DEMOGRAPHICS}
+DEMOGRAPHICS = {
+    "age": "age age_years age_at_scan age_at_visit age_at_mri age_at_baseline baseline_age age_bl",
+    "sex": "sex gender",
+}
+# What is known once for each person: relatives are not independent of each other.
+OF_PERSON = {**DEMOGRAPHICS, "family": "family family_id fam_id pedigree pedigree_id twin_pair_id"}
+_NEEDED = {"participant_id": "participant_id", "group": "group", **OF_PERSON}
+_AT_LEAST = r"^(?:>=?|≥)?\s*(\d+)\s*\+?$"  # BIDS caps ages at 89, and used to write 89+
 
 
 def named_columns(headers: Iterable[str], named: Sequence[str]) -> list[str]:
@@ -24,13 +31,24 @@ def named_columns(headers: Iterable[str], named: Sequence[str]) -> list[str]:
 
 
 def shareable(people: pd.DataFrame, named: Sequence[str] = ()) -> pd.DataFrame:
-    """Only participant_id, group, age and sex, under those names, and the `named` columns."""
-    found = {find_column(people, *headers.split()): name for name, headers in _NEEDED.items()}
-    kept = {header: name for header, name in found.items() if header}
-    kept |= {
-        header: header for header in named_columns(people.columns, named) if header not in kept
-    }
-    return people[list(kept)].rename(columns=kept)
+    """Only participant_id, group, age, sex and family, under those names, and the `named` ones."""
+    found = {name: find_column(people, *headers.split()) for name, headers in _NEEDED.items()}
+    kept = {name: header for name, header in found.items() if header}
+    taken = set(map(key, kept))
+    kept |= {x: x for x in named_columns(people.columns, named) if key(x) not in taken}
+    table = pd.DataFrame({name: people[header] for name, header in kept.items()})
+    if "age" in table:
+        table["age"] = table["age"].replace(_AT_LEAST, r"\1", regex=True)
+    return table
+
+
+def with_family_codes(people: pd.DataFrame) -> pd.DataFrame:
+    """A family may go by its surname."""
+    if "family" not in people:
+        return people
+    families = people["family"].unique()
+    codes = {name: f"family-{n}" for n, name in enumerate(families, 1)} | {MISSING: MISSING}
+    return people.assign(family=people["family"].map(codes))
 
 
 def require_named(named: Sequence[str], headers: Iterable[str]) -> None:

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
@@ -33,23 +34,24 @@ _DIGITS = re.compile(r"[0-9.]*")
 _SAVE_AGAIN = "Save it as UTF-8 CSV, TSV or XLSX, with one row of column names."
 
 
-def read_sheet(path: Path) -> pd.DataFrame:
+def read_sheet(path: Path, as_written: Collection[str] = ()) -> pd.DataFrame:
     """The table in a file, or on the first sheet of a workbook.
 
     Cells are trimmed text, and every spelling of a missing value is `n/a`. The index is the row
     number that a spreadsheet shows. Column names are as written: see `find_column`. Whatever
-    stood above them is in `attrs["title"]`.
+    stood above them is in `attrs["title"]`. In the columns `as_written`, only an empty cell
+    is missing.
     """
-    return next(iter(read_sheets(path).values()))
+    return next(iter(read_sheets(path, as_written).values()))
 
 
-def read_sheets(path: Path) -> dict[str, pd.DataFrame]:
+def read_sheets(path: Path, as_written: Collection[str] = ()) -> dict[str, pd.DataFrame]:
     """Each sheet of a workbook by its name, or a text file's one table under the name ''."""
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         grids = read_workbook(path, read_bytes(path))
     else:
         grids = {"": _read_text(path, read_bytes(path))}
-    tables = {name: _table(path, grid) for name, grid in grids.items()}
+    tables = {name: _table(path, grid, as_written) for name, grid in grids.items()}
     tables = {name: table for name, table in tables.items() if len(table.columns)}
     if not tables:
         raise UserError(path, "the file is empty", "Export the table again.")
@@ -160,7 +162,7 @@ def _values(cells: np.ndarray) -> np.ndarray:
     return np.array([_value(cell) for cell in cells], dtype=object)
 
 
-def _table(path: Path, grid: pd.DataFrame) -> pd.DataFrame:
+def _table(path: Path, grid: pd.DataFrame, as_written: Collection[str]) -> pd.DataFrame:
     sample = [[_clean(cell) for cell in row] for row in grid.head(_SAMPLE_LINES).to_numpy()]
     header = find_header(sample)
     if header is None:
@@ -171,6 +173,8 @@ def _table(path: Path, grid: pd.DataFrame) -> pd.DataFrame:
     for place, name in enumerate(header.names):
         codes, distinct = pd.factorize(grid[place].to_numpy()[header.first_row :])
         values = _values(distinct)
+        if as_written and key(name) in as_written:
+            values = np.array([_clean(cell) or MISSING for cell in distinct], dtype=object)
         present = (values != MISSING)[codes]
         if not name and not present.any():
             continue

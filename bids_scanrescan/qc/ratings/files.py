@@ -26,7 +26,9 @@ _OTHER_HEADERS = {
     "rating": ("qc",),
     "reason": ("qc_reason",),
 }
-_RATINGS = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", MISSING: MISSING}
+_RATINGS = {"passed": "pass", "failed": "fail"} | {
+    x: x for x in ("pass", "fail", "removed", MISSING)
+}
 
 
 def read_ratings(paths: Sequence[Path]) -> pd.DataFrame:
@@ -47,7 +49,7 @@ def read_ratings(paths: Sequence[Path]) -> pd.DataFrame:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    sheet = read_sheet(path)
+    sheet = read_sheet(path, as_written=("rater", "reason"))  # NA may be initials
     headers = {name: find_column(sheet, name, *_OTHER_HEADERS.get(name, ())) for name in COLUMNS}
     if not headers["participant_id"] or not any(headers[name] for name in ("rating", *FEATURES)):
         cause = "not a table of ratings: it needs the columns participant_id and rating"
@@ -63,8 +65,9 @@ def _read(path: Path) -> pd.DataFrame:
         table[feature] = table[feature].str.lower()
     table = table[(table[["rating", *FEATURES]] != MISSING).any(axis=1)].copy()
     _require(table["participant_id"] != MISSING, table["participant_id"], "Fill in every row.")
-    times = parse_instants(table["rated_at"], f"{path}, column {headers['rated_at']!r}")
-    table["rated_at"] = table["rated_at"].map(times)
+    dated = ~table["rated_at"].str.fullmatch(r"\d")  # one digit counts the rounds of rating
+    times = parse_instants(table.loc[dated, "rated_at"], f"{path}, column 'rated_at'")
+    table["rated_at"] = table["rated_at"].map(lambda text: times.get(text, text))
     side = table["hemisphere"].map(lambda text: text if text == MISSING else parse_side(text))
     _require(side.notna(), table["hemisphere"], "Write L, R or n/a.")
     spelled = list(zip(table["structure"], side, strict=True))

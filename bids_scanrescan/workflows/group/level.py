@@ -11,7 +11,12 @@ import pandas as pd
 from bids_scanrescan.derivatives.group_folder import GroupFolder, Manifest, one_analysis
 from bids_scanrescan.derivatives.group_inputs import GroupInputs
 from bids_scanrescan.derivatives.ledger import completed
-from bids_scanrescan.derivatives.output_folder import check_folders, make_link_relative, require_writable, start_run
+from bids_scanrescan.derivatives.output_folder import (
+    check_folders,
+    make_link_relative,
+    require_writable,
+    start_run,
+)
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.derivatives.sharing import (
     former_scanner_names,
@@ -21,7 +26,11 @@ from bids_scanrescan.derivatives.sharing import (
 )
 from bids_scanrescan.derivatives.timing import with_times
 from bids_scanrescan.io.locks import locked
-from bids_scanrescan.io.spreadsheets.personal_columns import require_named, shareable
+from bids_scanrescan.io.spreadsheets.personal_columns import (
+    require_named,
+    shareable,
+    with_family_codes,
+)
 from bids_scanrescan.io.tsv import read_table, write_table
 from bids_scanrescan.reports.group.console import summary_lines
 from bids_scanrescan.reports.group.page import write_group_page
@@ -63,7 +72,8 @@ def _selected(inputs: GroupInputs, settings: Settings) -> GroupInputs:
     require_named(settings.keep_columns, () if people is None else people.columns)
     if people is None:
         return inputs
-    return replace(inputs, participants=shareable(people, settings.keep_columns))
+    people = shareable(people, [*settings.keep_columns, *settings.analysis.covariates])
+    return replace(inputs, participants=with_family_codes(people))
 
 
 def run_group(

@@ -37,7 +37,7 @@ def test_adnimerge(tmp_path, text):
     }
     last = inputs.volumes.iloc[-1][["group", "acq_time", "scanner", "tool_version"]]
     assert last.tolist() == ["LMCI", "2007-01-09", "1.5 Tesla MRI", "4.3"]
-    assert "1 rows hold no volume" in " ".join(inputs.notes)
+    assert inputs.left_out["reason"].tolist() == ["its row holds no volume"]
     assert inputs.participants["sex"].tolist() == ["Male"]
 
 
@@ -66,7 +66,7 @@ def test_ucsffsx(tmp_path):
     assert hippocampi(volumes, "run", "protocol")["sub-7", "ses-scmri", "2", "Fast"] == 3002
     assert set(volumes["session_id"]) == {"ses-scmri", "ses-m12", "ses-v21"}
     assert found.readings[0].other_measures == {"thickness": ["ST24TA"], "area": ["ST24SA"]}
-    assert "1 rows were left out for a later RUNDATE" in " ".join(found.inputs.notes)
+    assert found.inputs.left_out["reason"].str.endswith("a later RUNDATE").sum() == 1
 
 
 def test_a_partial_failure_of_no_stated_place_fails_the_scan(tmp_path):
@@ -167,7 +167,7 @@ def test_cat12_tables_give_each_region_its_own_tissue(tmp_path, regions):
     volumes = read(tmp_path).query("participant_id == 'sub-01' and session_id == 'ses-1'")
     assert sorted(volumes["volume_mm3"]) == [3200, 4900, 9000, 200000]
     assert by_structure(volumes, "method")["cat12", "lateral_ventricle", "L"] == 9000
-    assert by_structure(volumes)["thalamus", "R"] == 4900
+    assert by_structure(volumes)["thalamus_grey_matter", "R"] == 4900
 
 
 def test_cat12_thickness_is_no_volume(tmp_path):
@@ -196,7 +196,7 @@ def test_cat12_folders(tmp_path):
     assert by_structure(
         read(tmp_path / "a").query("session_id == 'ses-tp2'"), "participant_id"
     ) == {
-        ("sub-P01", "hippocampus", "L"): 3200,
+        ("sub-P01", "hippocampus_grey_matter", "L"): 3200,
         ("sub-P01", "3rd_ventricle", "n/a"): 900,
         ("sub-P01", "tiv", "n/a"): 1500500,
     }
@@ -337,5 +337,5 @@ def test_files_of_volumes_that_are_not_read_are_named(tmp_path):
     write(tmp_path / "aseg_volumes.csv", "")
     inputs = study(tmp_path).inputs
     assert inputs.volumes.query("structure == 'pons'")["session_id"].tolist() == ["ses-1", "ses-2"]
-    for name in ("mri/brainstemSsVolumes.v12.txt (1)", "synthseg.vol.csv", "aseg_volumes.csv"):
-        assert name in " ".join(inputs.notes)
+    for name in ("mri/brainstemSsVolumes.v12.txt", "synthseg.vol.csv", "aseg_volumes.csv"):
+        assert inputs.left_out["source"].str.endswith(name).sum() == 1

@@ -239,7 +239,7 @@ def test_tables_that_are_refused(tmp_path, text, message):
         ("id,Lhippo,Lhippo_2\n007,4001.5,4002.25\n010,3503.5,\n", "no visit is given"),
         ("id,Lhippo\n007,4001.5\n007_tp2,4002.25\n010,3503.5\n", "no visit is given"),
         ("id,visit,Lhippo\n007,1,4001.5\n,2,4002.25\n010,1,3503.5\n", "row 3: 'id' is empty"),
-        ("id,Scanner,Lhippo\n007,MR1,4001.5\n007,MR2,4002.25\n010,MR1,3503.5\n", "duplicate"),
+        ("id,Lhippo_1,Lhippo_2,Lhippo\n007,4001.5,4002.25,0.1\n010,3503.5,,\n", "column Lhippo"),
         ("Code,visit,Lhippo\n007,1,4001.5\n007,2,4002.25\n010,1,3503.5\n", "participant_id is"),
         (",visit,Lhippo\n007,1,4001.5\n007,2,4002.25\n010,1,3503.5\n", "participant_id is"),
         (
