@@ -106,4 +106,4 @@ def entries(table: pd.DataFrame) -> Iterator[str]:
         run = MISSING if row.run == MISSING else f"run-{row.run}"
         ids = (row.participant_id, row.session_id, run, row.method, row.hemisphere, row.structure)
         named = " ".join(str(part) for part in ids if part != MISSING)
-        yield f"{row.source if row.level == Level.FILE or not named else named}: {row.reason}"
+        yield f"{row.source if row.level == Level.FILE or not named else named!s}: {row.reason!s}"

@@ -6,18 +6,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_scanrescan.io.columns import column_types
 from bids_scanrescan.io.spreadsheets.personal_columns import DEMOGRAPHICS, named_columns
 from bids_scanrescan.study.scans import SCAN_IDS, Scan
 
 Tables = dict[str, pd.DataFrame]
+_OUR_COLUMNS = """participant_id session_id run method structure hemisphere volume_mm3 qc qc_reason
+    group acq_time scanner site protocol voxel_count voxel_volume_mm3 surface_mm2 tool tool_version
+    labels_sha256 source"""
 
 
 def without_personal_columns(tables: Tables, named: Sequence[str]) -> Tables:
     """Release 0.1.0 let every column of the participants table and of a tidy table through."""
     tables = dict(tables)
     volumes = tables["volumes"]
-    allowed = {*column_types(), "site", *named_columns(volumes.columns, named)}
+    allowed = {*_OUR_COLUMNS.split(), *named_columns(volumes.columns, named)}
     tables["volumes"] = volumes[[name for name in volumes.columns if name in allowed]]
     if (described := tables.get("demographics")) is not None:
         harmless = ["people", *" ".join(DEMOGRAPHICS.values()).split(), *named]
@@ -48,7 +50,8 @@ def renamed_text(text: str, names: Mapping[str, str]) -> str:
 def renamed(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     """With the scanners' new names, in notes too."""
     table = table.copy()
-    for name in table.filter(regex="scanner|note|reason").select_dtypes("str") if names else ():
+    texts = table.filter(regex="scanner|note|reason").select_dtypes("str")
+    for name in map(str, texts.columns if names else ()):
         new = {text: renamed_text(text, names) for text in table[name].dropna().unique()}
         table[name] = table[name].map(new).astype("str")
     return table

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from math import nan
 
 import pandas as pd
 
@@ -30,7 +31,7 @@ def with_times(inputs: GroupInputs, use_ages: bool = True) -> GroupInputs:
     scans = scans.groupby(scan).first()
     days = [day_of(x) for x in scans["acq_time"].astype("str").fillna(MISSING)]
     elapsed, ages = (pd.to_numeric(scans[name], errors="coerce") for name in (ELAPSED, AGE))
-    ages = ages.where([use_ages] * len(ages))
+    ages = ages if use_ages else pd.Series(nan, ages.index)
     people = scans["participant_id"]
     times = choose_times(list(map(Stamp, people, scans["session_id"], days, elapsed, ages)))
     volumes = volumes.drop(columns=AGE, errors="ignore")

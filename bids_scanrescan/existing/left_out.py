@@ -35,7 +35,7 @@ def absent_scans(scans: pd.DataFrame, readings: Sequence[Reading]) -> tuple[list
     """The scans that some input has and another lacks, and notes. Parts of a method are one."""
     parts = defaultdict(list)
     given = Counter(reading.source for reading in readings)
-    for reading in readings:
+    for reading in (reading for reading in readings if not reading.is_of_people):
         visits = set(reading.scans["session_id"].unique())
         only = visits.pop() if len(visits) == 1 else None
         parts[frozenset(reading.scans["family"].unique()), only].append(reading)
@@ -62,7 +62,10 @@ def absent_scans(scans: pd.DataFrame, readings: Sequence[Reading]) -> tuple[list
             )
             for person, session, run in lacking
         ]
-        if lacking:
-            people = some(person for person, _, _ in lacking)
-            notes.append(f"Missing from {source}: {len(lacking):,} ({people}).")
+        # Someone who missed a visit is not left out, but their id may be misspelled.
+        others = everything["participant_id"][
+            ~everything["participant_id"].isin(held["participant_id"])
+        ]
+        if people := dict.fromkeys([*others, *(person for person, _, _ in lacking)]):
+            notes.append(f"Missing from {source}: {len(people):,} ({some(people)}).")
     return rows, notes

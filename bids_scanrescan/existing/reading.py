@@ -111,6 +111,7 @@ class Reading:
     label: str = ""  # its own short name, which may tell its visit or method
     rival_name: str = ""  # of its method beside others of the same tool, if its format gives one
     is_of_folder: bool = False  # one of perhaps several tools in it
+    is_of_people: bool = False  # it has one value for each person, and so lacks no scan
     is_tidy: bool = False  # our own table, whose labels are taken as they stand
     roles: Mapping[str, str] = field(default_factory=dict)
     headers: Sequence[str] = ()

@@ -171,7 +171,7 @@ def _read_volumes(reading: Reading, chosen: dict[int, ToolResult], choice: Choic
         reading.notes.append("Volumes are counts of voxels times the size of a voxel.")
     for scan, result in chosen.items():
         for name in sorted(choice.unread(result)):
-            person, visit, run, folder = reading.scans.loc[scan, [*SCAN_IDS, "name"]]
+            person, visit, run, folder = map(str, reading.scans.loc[scan, [*SCAN_IDS, "name"]])
             why = _OTHER_VERSION if subregion_of(name) else "its format is not known"
             why = "--voxel-counts counts only the 17 structures" if choice.count_voxels else why
             entry = Entry(Level.FILE, why, person, visit, run, source=f"{folder}/{name}")

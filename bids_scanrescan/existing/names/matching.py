@@ -25,7 +25,7 @@ from bids_scanrescan.existing.times import dated_visits
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import as_id, bare, unpadded, unprefixed
 from bids_scanrescan.study.scans import SCAN_IDS
-from bids_scanrescan.study.spellings import words
+from bids_scanrescan.study.spellings import is_head_size, words
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.visit_words import order_labels, visit_number
 
@@ -37,6 +37,7 @@ def label_readings(readings: Sequence[Reading], options: ReadingOptions) -> list
     for reading in readings:
         _read_dated_visits(reading, options)
     notes = _align(readings, options)
+    _place_head_sizes(readings)
     notes += name_methods(readings, rests, options)
     if not options.rename_visits and (len(readings) > 1 or not readings[0].is_tidy):
         _refuse_strange_visits(readings)
@@ -183,6 +184,25 @@ def _join_spellings(readings: Sequence[Reading], column: str, options: ReadingOp
         *([f"Spellings of one label were joined: {some(joined, 4)}."] if joined else []),
         *([f"These look alike, but were kept apart: {some(apart, 3)}."] if apart else []),
     ]
+
+
+def _place_head_sizes(readings: Sequence[Reading]) -> None:
+    """A table of nothing but each person's head size is of their first scan."""
+    visited = [reading.scans[SCAN_IDS] for reading in readings if not reading.lacks("session_id")]
+    for reading in readings if visited else ():
+        if reading.lacks("session_id") and all(
+            map(is_head_size, reading.values["structure"].unique())
+        ):
+            scans = pd.concat(visited).sort_values("run")
+            place = {visit: n for n, visit in enumerate(order_labels(scans["session_id"]))}
+            scans = scans.sort_values("session_id", key=lambda x: x.map(place), kind="stable")
+            first = scans.drop_duplicates("participant_id").set_index("participant_id")
+            people = reading.scans["participant_id"]
+            reading.scans = reading.scans.assign(
+                **{x: people.map(first[x]).fillna(MISSING) for x in SCAN_IDS[1:]}
+            )
+            reading.leave_out(~people.isin(first.index), "only their head size is given")
+            reading.is_of_people = True
 
 
 def _refuse_strange_visits(readings: Sequence[Reading]) -> None:

@@ -37,7 +37,7 @@ def test_adnimerge(tmp_path, text):
     }
     last = inputs.volumes.iloc[-1][["group", "acq_time", "scanner", "tool_version"]]
     assert last.tolist() == ["LMCI", "2007-01-09", "1.5 Tesla MRI", "4.3"]
-    assert inputs.left_out["reason"].tolist() == ["its row holds no volume"]
+    assert inputs.left_out["reason"].tolist() == ["its row holds no volume", "its cell is empty"]
     assert inputs.participants["sex"].tolist() == ["Male"]
 
 
@@ -201,7 +201,8 @@ def test_cat12_folders(tmp_path):
         ("sub-P01", "tiv", "n/a"): 1500500,
     }
     found = study(tmp_path / "b")
-    assert hippocampi(found.inputs.volumes, "method") == {
+    grey = found.inputs.volumes.replace("hippocampus_grey_matter", "hippocampus")
+    assert hippocampi(grey, "method") == {
         ("sub-01", "ses-1", "cat12-long"): 3100,
         ("sub-01", "ses-2", "cat12-long"): 3200,
     }
@@ -339,3 +340,64 @@ def test_files_of_volumes_that_are_not_read_are_named(tmp_path):
     assert inputs.volumes.query("structure == 'pons'")["session_id"].tolist() == ["ses-1", "ses-2"]
     for name in ("mri/brainstemSsVolumes.v12.txt", "synthseg.vol.csv", "aseg_volumes.csv"):
         assert inputs.left_out["source"].str.endswith(name).sum() == 1
+
+
+def test_oasis_3_has_its_days_and_its_quality_control(tmp_path):
+    text = """FS_FSDATA ID,Session,FS QC Status,Lhippo,TOTAL_HIPPOCAMPUS_VOLUME
+OAS39001_Freesurfer53_d0107,CENTRAL_E2,Passed with edits,4000,8000
+OAS39001_Freesurfer53_d0593,CENTRAL_E1,Quarantined,3900,7900
+"""
+    volumes = read(write(tmp_path / "t.csv", text))
+    assert volumes[
+        ["session_id", "days_from_baseline", "qc", "volume_mm3"]
+    ].to_numpy().tolist() == [
+        ["ses-d0107", 107, "pass", 4000],
+        ["ses-d0593", 593, "fail", 3900],
+    ]
+
+
+def test_hippunfold_s_group_table_gives_way_to_the_scans_own(tmp_path):
+    header, rows = "subject\themi\tSub\tCA1\n", [f"sub-01\tL\t65{n}\t89{n}\n" for n in (1, 2)]
+    write(tmp_path / "group_from-T1w_desc-subfields_volumes.tsv", header + "".join(rows))
+    for n, row in enumerate(rows, 1):
+        write(tmp_path / f"sub-01/ses-{n}/anat/sub-01_ses-{n}_volumes.tsv", header + row)
+    assert by_structure(read(tmp_path), "session_id")["ses-2", "ca1", "L"] == 892
+
+
+def test_each_of_cat12_s_atlases_is_one_method(tmp_path):
+    for name, header, cells in (
+        ("hammers_Vgm", "TL hippocampus L,pallidum L,Third ventricle", "2.4,0.3,0.1"),
+        ("hammers_Vcsf", "TL hippocampus L,Lateral ventricle excluding temporal horn R", "0.3,9"),
+        ("neuromorphometrics_Vgm", "Left Hippocampus,Brain Stem,Left Pallidum", "3.6,1.7,0.2"),
+    ):
+        write(
+            tmp_path / f"ROI_{name}.csv",
+            f"names,{header}\nsub-01_ses-1,{cells}\nsub-02_ses-1,{cells}\n",
+        )
+    volumes = read(tmp_path, "--structures", "subcortical").query("participant_id == 'sub-01'")
+    assert by_structure(volumes, "method") == {
+        ("cat12-hammers", "lateral_ventricle", "R"): 9000,
+        ("cat12-hammers", "hippocampus_grey_matter", "L"): 2400,
+        ("cat12-hammers", "pallidum_grey_matter", "L"): 300,
+        ("cat12-neuromorphometrics", "hippocampus_grey_matter", "L"): 3600,
+        ("cat12-neuromorphometrics", "brainstem_grey_matter", "n/a"): 1700,
+        ("cat12-neuromorphometrics", "pallidum_grey_matter", "L"): 200,
+    }
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "structure"),
+    [
+        ("eid,25019-2.0,26585-2.0", "1,4000,9000", ("lateral_ventricle", "R")),
+        (
+            "eid,Volume of grey matter in Pallidum (left) | Instance 2",
+            "1,9000",
+            ("pallidum_grey_matter", "L"),
+        ),
+        ("ID,Left-Thalamus_GMvol", "1,9000", ("thalamus_grey_matter", "L")),
+        ("Patient ID,Scale factor,Hipocampus Right cm3", "1,0.8,9", ("hippocampus", "R")),
+        ("Patient ID,Scale factor,Amigdala Left cm3", "1,0.8,9", ("amygdala", "L")),
+    ],
+)
+def test_a_maker_s_header_names_the_right_structure(tmp_path, header, cells, structure):
+    assert by_structure(read(write(tmp_path / "t.csv", f"{header}\n{cells}\n")))[structure] == 9000

@@ -1,0 +1,159 @@
+"""One study has one set of times, whichever clock it is written in."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bids_scanrescan.io.dates import parse_dates, parse_instants
+from bids_scanrescan.qc.ratings.files import read_ratings
+from bids_scanrescan.study.clock import days_from_first
+from bids_scanrescan.study.errors import UserError
+from tests.existing.making import read, study, write
+from tests.stats.studies import quick
+
+PEOPLE = 8
+
+
+def scans(seed):
+    """Person, visit, days from baseline, date, age and volume."""
+    rng = np.random.default_rng(seed)
+    for person in range(PEOPLE):
+        start = date(2012, 1, 1) + timedelta(int(rng.integers(2000)))
+        age, size = rng.uniform(55, 85), rng.normal(3800, 300)
+        for visit in range(3):
+            days = visit and 365 * visit + int(rng.integers(-40, 40))
+            volume = size * (1 - 0.03 * days / 365.25) + rng.normal(0, 20)
+            yield (
+                f"P{person}",
+                visit + 1,
+                days,
+                start + timedelta(days),
+                age + days / 365.25,
+                volume,
+            )
+
+
+def table(folder, seed, header, cell):
+    rows = [f"{p},{v},{cell(v, *times)},{x:.1f}" for p, v, *times, x in scans(seed)]
+    return write(folder / "t.csv", "\n".join([f"ID,Visit,{header},Lhippo", *rows]))
+
+
+def written_with_each_clock(folder, seed):
+    for header, cell, *options in (
+        ("date", lambda _, days, day, age: day),
+        ("date", lambda _, days, day, age: f"{day:%y-%m-%d}", "--date-order", "ymd"),
+        ("date", lambda _, days, day, age: day - timedelta(40_000)),  # shifted, as BIDS advises
+        ("years_from_baseline", lambda _, days, day, age: days / 365.25),
+        ("age", lambda _, days, day, age: f"{age:.4f}"),
+        ("date,age", lambda v, days, day, age: f"1925-01-01T{7 * v % 10:02}:10:00,{age:.4f}"),
+    ):
+        yield table(folder, seed, header, cell), *options
+    rows = list(scans(seed))
+    long = "".join(f"{p}_{v}.long.{p}\t{x:.1f}\n" for p, v, *_, x in rows)
+    qdec = "".join(f"{p}_{v} {p} {0.5 + days / 365.25}\n" for p, v, days, *_ in rows)
+    yield (
+        write(folder / "aseg.table", f"Measure:volume\tLeft-Hippocampus\n{long}"),
+        *("--metadata", write(folder / "qdec.dat", f"fsid fsid-base years\n{qdec}")),
+    )
+    for person in {row[0] for row in rows}:
+        months = "".join(f"ses-{v}\t{12 * age:.3f}\n" for p, v, *_, age, _ in rows if p == person)
+        write(folder / f"bids/sub-{person}/sub-{person}_sessions.tsv", f"session_id\tage\n{months}")
+    write(folder / "bids/sessions.json", '{"age": {"Units": "month"}}')
+    yield table(folder, seed, "x", lambda *_: ""), "--bids-dir", folder / "bids"
+
+
+@settings(max_examples=2)
+@given(st.integers(0, 10**6))
+def test_every_clock_gives_the_same_rates(tmp_path_factory, seed):
+    expected = [days for _, _, days, *_ in scans(seed)]
+    rates = []
+    for words in written_with_each_clock(tmp_path_factory.mktemp("clocks"), seed):
+        volumes = read(*words)
+        assert "age_at_scan" not in volumes
+        tables = quick(volumes).tables
+        labels = tables["scan_labels"].sort_values(["participant_id", "visit"])
+        assert labels["days"].tolist() == pytest.approx(expected, abs=0.1)
+        rates.append(tables["slopes"].filter(regex="per_year$").iloc[0].tolist())
+    assert rates[0]
+    assert rates == [pytest.approx(rates[0], abs=0.01)] * len(rates)
+
+
+@pytest.mark.parametrize("day", ["1925-01-01", "2021-06-15"])
+def test_one_day_for_every_visit_is_no_date(tmp_path, day):
+    path = table(tmp_path, 0, "date", lambda v, *_: f"{day}T{7 * v % 10:02}:10:00")
+    inputs = study(path).inputs
+    assert inputs.left_out["level"].tolist() == ["date"] * 3 * PEOPLE
+    assert day not in " ".join(inputs.notes)
+    dated = inputs.volumes.assign(acq_time=[f"{day}T{x}:10:00" for x in (17, 14, 11)] * PEOPLE)
+    for volumes in (inputs.volumes, dated):
+        labels = quick(volumes, days_between=365).tables["scan_labels"]
+        assert labels.groupby("session_id")["days"].mean().tolist() == [0, 365, 730]
+
+
+@pytest.mark.parametrize(("slip", "reason"), [("2161-03-01", "future"), ("1900-01-01", "decades")])
+@pytest.mark.parametrize("visits", [2, 3])
+def test_a_slip_is_named_and_its_date_is_not_used(tmp_path, slip, reason, visits):
+    rows = [
+        f"{p},{v},{slip if (p, v) == ('P3', 2) else day},{x}"
+        for p, v, _, day, _, x in scans(1)
+        if v <= visits
+    ]
+    inputs = study(write(tmp_path / "t.csv", "\n".join(["ID,Visit,date,Lhippo", *rows]))).inputs
+    [entry] = inputs.left_out.itertuples()
+    assert (entry.participant_id, entry.session_id, reason in entry.reason) == (
+        "sub-P3",
+        "ses-2",
+        True,
+    )
+    assert (inputs.volumes["acq_time"] == "n/a").sum() == 1
+    assert any("sub-P3 ses-2" in note for note in inputs.notes)
+
+
+def test_a_follow_up_after_decades_and_dates_shifted_ahead_are_used(tmp_path):
+    for years in ((1991, 2016, 2017), (2150, 2151, 2152)):
+        path = table(tmp_path, 0, "date", lambda v, *_, years=years: f"{years[v - 1]}-05-05")
+        assert study(path).inputs.left_out.empty
+
+
+@pytest.mark.parametrize(
+    ("age", "options"),
+    [
+        (lambda v, days, day, age: f"{age - days / 365.25:.2f}", ()),  # at entry
+        (lambda v, days, day, age: int(age - days / 365.25 + v / 6), ()),  # some have a birthday
+        (lambda v, days, day, age: f"{age:.2f}", ("--days-between", "365")),
+        (lambda v, days, day, age: f"{age:.2f}", ("--columns", "age=none")),
+    ],
+)
+def test_ages_that_are_no_clock(tmp_path, age, options):
+    assert "days_from_baseline" not in read(table(tmp_path, 0, "age", age), *options)
+
+
+def test_one_person_s_days():
+    assert days_from_first(["2020-03-01T12:00:00", None, "2020-02-01"]) == [29.5, None, 0]
+    assert days_from_first(["1925-01-01T15:00:00", "1925-01-01T08:00:00"]) == [None, None]
+    assert days_from_first(["1925-01-01", "1926-01-01"]) == [0, 365]
+
+
+@pytest.mark.parametrize("texts", [["24-01-15", "24-01-22"], ["15/01/24"], ["01/02/2024"]])
+def test_a_date_with_two_readings_is_asked_about(texts):
+    with pytest.raises(UserError, match=r"could have .* first"):
+        parse_dates(texts, "t.csv")
+
+
+def test_a_date_with_one_reading_is_read():
+    assert parse_dates(["98-01-15"], "t.csv")["98-01-15"] == "1998-01-15"
+    assert parse_dates(["15-01-24"], "t.csv", "dmy")["15-01-24"] == "2024-01-15"
+    time = "2024-10-02T00:30:00.250+02:00"
+    assert parse_instants([time], "t.csv")[time] == "2024-10-01T22:30:00.250Z"
+
+
+def test_ratings_have_times_that_sort_and_raters_as_written(tmp_path):
+    text = "participant_id,rating,rater,rated_at\n1,pass,NA,9/30/2024\n1,fail,NA,10/2/2024\n"
+    ratings = read_ratings([write(tmp_path / "r.csv", text)])
+    assert ratings[["rater", "rated_at"]].to_numpy().tolist() == [
+        ["NA", "2024-09-30"],
+        ["NA", "2024-10-02"],
+    ]
