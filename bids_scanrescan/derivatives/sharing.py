@@ -50,7 +50,7 @@ def renamed_text(text: str, names: Mapping[str, str]) -> str:
 def renamed(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     """With the scanners' new names, in notes too."""
     table = table.copy()
-    texts = table.filter(regex="scanner|note|reason").select_dtypes("str")
+    texts: pd.DataFrame = table.filter(regex="scanner|note|reason").select_dtypes("str")
     for name in map(str, texts.columns if names else ()):
         new = {text: renamed_text(text, names) for text in table[name].dropna().unique()}
         table[name] = table[name].map(new).astype("str")

@@ -17,7 +17,6 @@ from bids_scanrescan.study.errors import UserError
 from tests.derivatives.store_format import DATASET, FORMATS
 
 MACHINE = {
-    "Manufacturer": "Siemens",
     "ManufacturersModelName": "Prisma",
     "DeviceSerialNumber": "166021",
 }
@@ -35,7 +34,7 @@ def out(tmp_path):
 def test_redrawing_takes_out_what_an_earlier_release_let_through(out):
     volumes, people = (read_table(out / f"group/{x}.tsv") for x in ("volumes", "demographics"))
     volumes = volumes.assign(
-        born="1951-02-13", notes="Quillfeather", scanner="Siemens Prisma 166021"
+        born="1951-02-13", notes="Quillfeather", scanner="Simulated Prisma 166021"
     )
     for variable, level in (("full_name", "Ada Quillfeather"), ("Gender", "F"), ("hand", "left")):
         people.loc[len(people)] = ["n/a", variable, level, 1, float("nan"), float("nan")]
@@ -60,7 +59,7 @@ def test_two_machines_of_one_model_differ_without_their_serial_numbers(out):
     bids = out.with_name("bids")
     (bids / "sub-02/sub-02_T1w.json").write_text('{"DeviceSerialNumber": "166022"}')
     scanners = read_derivatives(out, bids).volumes["scanner"].unique()
-    assert [name.partition(" #")[0] for name in scanners] == ["Siemens Prisma"] * 2
+    assert [name.partition(" #")[0] for name in scanners] == ["Simulated Prisma"] * 2
     assert "16602" not in "".join(scanners)
 
 

@@ -1,9 +1,14 @@
 """The field's own tables, unedited. Headers are as their makers' documentation gives them."""
 
+import re
+from pathlib import Path
+
+import msgspec
 import pandas as pd
 import pytest
 
 from bids_scanrescan.cli.toolbox import main
+from bids_scanrescan.existing.formats import known
 from bids_scanrescan.existing.formats.known import formats
 from bids_scanrescan.study.errors import UserError
 from tests.existing.making import hippocampi, read, study, subjects, write
@@ -401,3 +406,13 @@ def test_each_of_cat12_s_atlases_is_one_method(tmp_path):
 )
 def test_a_maker_s_header_names_the_right_structure(tmp_path, header, cells, structure):
     assert by_structure(read(write(tmp_path / "t.csv", f"{header}\n{cells}\n")))[structure] == 9000
+
+
+def test_the_manual_s_example_of_a_format_works(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/guides/add-a-table-format.md").read_text()
+    table, entry = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    monkeypatch.setattr(known, "formats", lambda: [msgspec.toml.decode(entry, type=known.Format)])
+    assert hippocampi(read(write(tmp_path / "t.csv", table)), "days_from_baseline", "qc") == {
+        ("sub-C001", "ses-00", 0, "pass"): pytest.approx(4010),
+        ("sub-C001", "ses-12", 365.25, "fail"): pytest.approx(3900),
+    }
