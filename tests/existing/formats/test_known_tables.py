@@ -1,9 +1,14 @@
 """The field's own tables, unedited. Headers are as their makers' documentation gives them."""
 
+import re
+from pathlib import Path
+
+import msgspec
 import pandas as pd
 import pytest
 
 from bids_scanrescan.cli.toolbox import main
+from bids_scanrescan.existing.formats import known
 from bids_scanrescan.existing.formats.known import formats
 from bids_scanrescan.study.errors import UserError
 from tests.existing.making import hippocampi, read, study, subjects, write
@@ -37,7 +42,7 @@ def test_adnimerge(tmp_path, text):
     }
     last = inputs.volumes.iloc[-1][["group", "acq_time", "scanner", "tool_version"]]
     assert last.tolist() == ["LMCI", "2007-01-09", "1.5 Tesla MRI", "4.3"]
-    assert "1 rows hold no volume" in " ".join(inputs.notes)
+    assert inputs.left_out["reason"].tolist() == ["its row holds no volume", "its cell is empty"]
     assert inputs.participants["sex"].tolist() == ["Male"]
 
 
@@ -66,7 +71,7 @@ def test_ucsffsx(tmp_path):
     assert hippocampi(volumes, "run", "protocol")["sub-7", "ses-scmri", "2", "Fast"] == 3002
     assert set(volumes["session_id"]) == {"ses-scmri", "ses-m12", "ses-v21"}
     assert found.readings[0].other_measures == {"thickness": ["ST24TA"], "area": ["ST24SA"]}
-    assert "1 rows were left out for a later RUNDATE" in " ".join(found.inputs.notes)
+    assert found.inputs.left_out["reason"].str.endswith("a later RUNDATE").sum() == 1
 
 
 def test_a_partial_failure_of_no_stated_place_fails_the_scan(tmp_path):
@@ -167,7 +172,7 @@ def test_cat12_tables_give_each_region_its_own_tissue(tmp_path, regions):
     volumes = read(tmp_path).query("participant_id == 'sub-01' and session_id == 'ses-1'")
     assert sorted(volumes["volume_mm3"]) == [3200, 4900, 9000, 200000]
     assert by_structure(volumes, "method")["cat12", "lateral_ventricle", "L"] == 9000
-    assert by_structure(volumes)["thalamus", "R"] == 4900
+    assert by_structure(volumes)["thalamus_grey_matter", "R"] == 4900
 
 
 def test_cat12_thickness_is_no_volume(tmp_path):
@@ -196,12 +201,13 @@ def test_cat12_folders(tmp_path):
     assert by_structure(
         read(tmp_path / "a").query("session_id == 'ses-tp2'"), "participant_id"
     ) == {
-        ("sub-P01", "hippocampus", "L"): 3200,
+        ("sub-P01", "hippocampus_grey_matter", "L"): 3200,
         ("sub-P01", "3rd_ventricle", "n/a"): 900,
         ("sub-P01", "tiv", "n/a"): 1500500,
     }
     found = study(tmp_path / "b")
-    assert hippocampi(found.inputs.volumes, "method") == {
+    grey = found.inputs.volumes.replace("hippocampus_grey_matter", "hippocampus")
+    assert hippocampi(grey, "method") == {
         ("sub-01", "ses-1", "cat12-long"): 3100,
         ("sub-01", "ses-2", "cat12-long"): 3200,
     }
@@ -337,5 +343,76 @@ def test_files_of_volumes_that_are_not_read_are_named(tmp_path):
     write(tmp_path / "aseg_volumes.csv", "")
     inputs = study(tmp_path).inputs
     assert inputs.volumes.query("structure == 'pons'")["session_id"].tolist() == ["ses-1", "ses-2"]
-    for name in ("mri/brainstemSsVolumes.v12.txt (1)", "synthseg.vol.csv", "aseg_volumes.csv"):
-        assert name in " ".join(inputs.notes)
+    for name in ("mri/brainstemSsVolumes.v12.txt", "synthseg.vol.csv", "aseg_volumes.csv"):
+        assert inputs.left_out["source"].str.endswith(name).sum() == 1
+
+
+def test_oasis_3_has_its_days_and_its_quality_control(tmp_path):
+    text = """FS_FSDATA ID,Session,FS QC Status,Lhippo,TOTAL_HIPPOCAMPUS_VOLUME
+OAS39001_Freesurfer53_d0107,CENTRAL_E2,Passed with edits,4000,8000
+OAS39001_Freesurfer53_d0593,CENTRAL_E1,Quarantined,3900,7900
+"""
+    volumes = read(write(tmp_path / "t.csv", text))
+    assert volumes[
+        ["session_id", "days_from_baseline", "qc", "volume_mm3"]
+    ].to_numpy().tolist() == [
+        ["ses-d0107", 107, "pass", 4000],
+        ["ses-d0593", 593, "fail", 3900],
+    ]
+
+
+def test_hippunfold_s_group_table_gives_way_to_the_scans_own(tmp_path):
+    header, rows = "subject\themi\tSub\tCA1\n", [f"sub-01\tL\t65{n}\t89{n}\n" for n in (1, 2)]
+    write(tmp_path / "group_from-T1w_desc-subfields_volumes.tsv", header + "".join(rows))
+    for n, row in enumerate(rows, 1):
+        write(tmp_path / f"sub-01/ses-{n}/anat/sub-01_ses-{n}_volumes.tsv", header + row)
+    assert by_structure(read(tmp_path), "session_id")["ses-2", "ca1", "L"] == 892
+
+
+def test_each_of_cat12_s_atlases_is_one_method(tmp_path):
+    for name, header, cells in (
+        ("hammers_Vgm", "TL hippocampus L,pallidum L,Third ventricle", "2.4,0.3,0.1"),
+        ("hammers_Vcsf", "TL hippocampus L,Lateral ventricle excluding temporal horn R", "0.3,9"),
+        ("neuromorphometrics_Vgm", "Left Hippocampus,Brain Stem,Left Pallidum", "3.6,1.7,0.2"),
+    ):
+        write(
+            tmp_path / f"ROI_{name}.csv",
+            f"names,{header}\nsub-01_ses-1,{cells}\nsub-02_ses-1,{cells}\n",
+        )
+    volumes = read(tmp_path, "--structures", "subcortical").query("participant_id == 'sub-01'")
+    assert by_structure(volumes, "method") == {
+        ("cat12-hammers", "lateral_ventricle", "R"): 9000,
+        ("cat12-hammers", "hippocampus_grey_matter", "L"): 2400,
+        ("cat12-hammers", "pallidum_grey_matter", "L"): 300,
+        ("cat12-neuromorphometrics", "hippocampus_grey_matter", "L"): 3600,
+        ("cat12-neuromorphometrics", "brainstem_grey_matter", "n/a"): 1700,
+        ("cat12-neuromorphometrics", "pallidum_grey_matter", "L"): 200,
+    }
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "structure"),
+    [
+        ("eid,25019-2.0,26585-2.0", "1,4000,9000", ("lateral_ventricle", "R")),
+        (
+            "eid,Volume of grey matter in Pallidum (left) | Instance 2",
+            "1,9000",
+            ("pallidum_grey_matter", "L"),
+        ),
+        ("ID,Left-Thalamus_GMvol", "1,9000", ("thalamus_grey_matter", "L")),
+        ("Patient ID,Scale factor,Hipocampus Right cm3", "1,0.8,9", ("hippocampus", "R")),
+        ("Patient ID,Scale factor,Amigdala Left cm3", "1,0.8,9", ("amygdala", "L")),
+    ],
+)
+def test_a_maker_s_header_names_the_right_structure(tmp_path, header, cells, structure):
+    assert by_structure(read(write(tmp_path / "t.csv", f"{header}\n{cells}\n")))[structure] == 9000
+
+
+def test_the_manual_s_example_of_a_format_works(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[3] / "docs/guides/add-a-table-format.md").read_text()
+    table, entry = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    monkeypatch.setattr(known, "formats", lambda: [msgspec.toml.decode(entry, type=known.Format)])
+    assert hippocampi(read(write(tmp_path / "t.csv", table)), "days_from_baseline", "qc") == {
+        ("sub-C001", "ses-00", 0, "pass"): pytest.approx(4010),
+        ("sub-C001", "ses-12", 365.25, "fail"): pytest.approx(3900),
+    }
