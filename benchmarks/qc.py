@@ -23,7 +23,7 @@ from bids_scanrescan.builtin.streams import segment_alone
 from bids_scanrescan.imaging.simulation import Brain, acquire, new_person, new_position
 from bids_scanrescan.io.images import write_image
 from bids_scanrescan.qc.measuring import measure_labels
-from bids_scanrescan.qc.screening import compare, examine, placement_problems
+from bids_scanrescan.qc.screening import compare, examine, examine_image, placement_problems
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.records import Placement, ScreeningComparison
 from bids_scanrescan.study.scans import Scan
@@ -51,11 +51,12 @@ class Filing:
         self.folder = folder
         self.count = itertools.count()
 
-    def add(self, image: Image):
+    def add(self, image: Image, placement: Placement | None = None):
+        """A known `placement` spares the search for the brain."""
         session = f"ses-{next(self.count)}"
         scan = Scan(self.folder, f"sub-1_{session}_T1w.nii", "sub-1", session, "n/a")
         write_image(scan.path, image)
-        return scan, examine(scan)
+        return scan, examine_image(image, placement) if placement else examine(scan)
 
     @staticmethod
     def compare(*filed) -> ScreeningComparison:

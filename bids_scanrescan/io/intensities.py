@@ -13,7 +13,7 @@ from bids_scanrescan.study.image import Image
 _BRIGHT = 1000.0
 _LEAST_BLANK = 0.02  # of all voxels: one value that is so common was filled in, not measured
 # As shares of the range of intensities.
-_RIPPLE, _BRIGHTEST_AIR = 0.02, 0.25
+_RIPPLE, _STRAY, _BRIGHTEST_AIR = 0.02, 0.06, 0.25
 _REMEDY = "Use the magnitude image as it came from the scanner."
 
 
@@ -40,7 +40,9 @@ def with_true_zero(image: Image, path: Path) -> Image:
     dark, bright = np.percentile(smooth[filled], (1, 99)).tolist()
     if dark >= -_RIPPLE * (bright - dark) and not blank < 0:
         return Image(np.maximum(data, 0), image.affine)
-    zero = float(np.percentile(sparse[filled], 0.01))
+    lowest = float(data.min(where=data != blank, initial=np.inf))
+    zero = max(lowest, float(np.percentile(sparse[filled], 0.01)) - _STRAY * (bright - dark))
+    # A blank just beneath the tissue is the old zero. One far beneath was chosen to stand out.
     if dark - (bright - dark) / 2 < blank < dark:
         zero = blank
     restored = np.maximum(data - zero, 0) * (data != blank) * (_BRIGHT / max(bright - zero, 1e-30))

@@ -44,6 +44,12 @@ def similarities(patterns: Sequence[NDArray[np.float32]]) -> NDArray[np.float64]
     return np.asarray(products / np.sqrt(np.maximum(squares * squares.T, 1e-12)))
 
 
+def matching_sets(similarity: NDArray[np.float64]) -> list[NDArray[np.intp]]:
+    """The indices of each set of scans that is linked by matches."""
+    count, sets = connected_components(similarity >= SAME_PERSON, directed=False)
+    return [np.flatnonzero(sets == number) for number in range(count)]
+
+
 def one_person(
     similarity: NDArray[np.float64], vouched: NDArray[np.bool_] | None = None
 ) -> NDArray[np.bool_]:

@@ -43,7 +43,7 @@ def quality_measures(image: Image, brain: Points) -> dict[str, float]:
 
 def _measures(cubes: NDArray[Any], voxel_size: NDArray[np.float64]) -> dict[str, Any]:
     local, own = cubes.mean(axis=0), cubes[len(cubes) // 2]
-    tissue = _tissues(local)
+    tissue = tissues(local)
     slopes = np.linalg.norm((_CUBE / voxel_size[:, None] / 18) @ cubes, axis=0)
     grey, white = (_away_from_edges(tissue == kind, slopes) for kind in (1, 2))
     if not (grey.any() and white.any()):
@@ -69,7 +69,7 @@ def _spread(values: NDArray[Any]) -> Any:
     return _MAD_TO_SD * np.median(np.abs(values - np.median(values)))
 
 
-def _tissues(values: NDArray[Any]) -> NDArray[np.intp]:
+def tissues(values: NDArray[Any]) -> NDArray[np.intp]:
     """Fluid, grey and white matter as 0, 1 and 2, by k-means."""
     ordered = np.sort(np.minimum(values, np.percentile(values, 99)))
     means = np.percentile(ordered, (3, 40, 85))

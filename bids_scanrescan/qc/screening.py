@@ -2,22 +2,30 @@
 
 import itertools
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bids_scanrescan.builtin import grids
 from bids_scanrescan.builtin.alignment import align
 from bids_scanrescan.builtin.placement import POOR_FIT, brain_points, place
-from bids_scanrescan.imaging.geometry import Points, box_around, crop, move, to_ras
-from bids_scanrescan.io.images import read_scan
+from bids_scanrescan.imaging.geometry import move, to_ras
+from bids_scanrescan.io.images import read_scan, read_scan_as_stored
+from bids_scanrescan.io.intensities import with_true_zero
 from bids_scanrescan.qc.consistency import changes_of_acquisition
 from bids_scanrescan.qc.copies import is_copy, voxel_digest
-from bids_scanrescan.qc.identity import SAME_PERSON, folding, one_person, similarities
+from bids_scanrescan.qc.identity import (
+    SAME_PERSON,
+    folding,
+    matching_sets,
+    one_person,
+    similarities,
+)
 from bids_scanrescan.qc.misplacement import likely_cause
 from bids_scanrescan.qc.scan_quality import quality_measures, saturated_pct
+from bids_scanrescan.qc.sketches import Sketch
+from bids_scanrescan.qc.visits import Visit, compare_pictures
 from bids_scanrescan.study.errors import some
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.records import Examination, Placement, ScreeningComparison
@@ -27,7 +35,10 @@ from bids_scanrescan.study.scans import Scan
 USUAL_DISPLACEMENT_MM = 5.0
 # Where only fat and vessels are clipped, real heads reach 1.2%.
 MOST_SATURATED_PCT = 3.0
-_CORE_DEPTH_MM = 35.0
+_ZERO_RESTORED = (
+    "It is stored as z-scores, or with other negative intensities. Its darkest voxels were taken "
+    "as zero. The scanner's own image would be better."
+)
 
 
 def is_found(placement: Placement) -> bool:
@@ -41,11 +52,14 @@ def placement_problems(placement: Placement) -> tuple[str, ...]:
 
 
 def examine(scan: Scan) -> Examination:
-    return examine_image(read_scan(scan.path))
+    stored = read_scan_as_stored(scan.path)
+    image = with_true_zero(stored, scan.path)
+    is_restored = image is not stored and image.data.max() != stored.data.max()
+    return replace(examine_image(image), notes=(_ZERO_RESTORED,) * bool(is_restored))
 
 
-def examine_image(image: Image) -> Examination:
-    placement = place(image)
+def examine_image(image: Image, placement: Placement | None = None) -> Examination:
+    placement = placement or place(image)
     problems = placement_problems(placement)
     brain = move(brain_points(4, -6.0), placement.template_to_scan)
     measures = {}
@@ -70,35 +84,13 @@ def examine_image(image: Image) -> Examination:
     )
 
 
-@dataclass(frozen=True)
-class Sketch:
-    """As much of a scan as comparing needs, so that many fit in memory."""
-
-    placement: Placement
-    brain: Image  # at 2 mm
-    core: Image  # the middle of the brain, voxel for voxel
-
-    @classmethod
-    def of(cls, image: Image, placement: Placement) -> "Sketch":
-        def around(margin: float) -> Image:
-            to_voxels = np.linalg.inv(image.affine) @ placement.template_to_scan
-            box = box_around(move(brain_points(4, margin), to_voxels), image.data.shape)
-            return crop(image, box) if min(image.data[box].shape) > 4 else image
-
-        core = around(-_CORE_DEPTH_MM)
-        brain = grids.coarsened(grids.canonical(around(12.0)), 2.0, 1.0)
-        return cls(placement, brain, Image(core.data.copy(), core.affine))
-
-    def points(self) -> Points:
-        return move(brain_points(4, -6.0), self.placement.template_to_scan)
-
-
 def compare(
     scans: Sequence[Scan], examinations: Sequence[Examination], vouched: Collection[Scan] = ()
 ) -> ScreeningComparison:
     """Of files that hold the same image, the first in `scans` is kept.
 
-    The `vouched` scans count as one person's, however little they look alike.
+    The `vouched` scans count as one person's, however little they look alike. A mirror image is
+    rejected all the same.
     """
     examined = dict(zip(scans, examinations, strict=True))
     first_with = {examined[scan].voxel_digest: scan for scan in reversed(scans)}
@@ -113,7 +105,7 @@ def compare(
     poses = _aligned(sketches)
     copies |= _altered_copies(sketches, poses)
     distinct = {scan: sketch for scan, sketch in sketches.items() if scan not in copies}
-    best_match, strangers = _identify(distinct, poses, vouched)
+    similarity, strangers = _identify(distinct, poses, vouched)
     accepted = {scan: sketch for scan, sketch in distinct.items() if scan not in strangers}
     if len(accepted) < len(sketches):
         poses = _aligned(accepted)
@@ -121,8 +113,18 @@ def compare(
         poses = {placed[0]: np.eye(4)}
 
     rejected = {scan: f"the same image as {kept.stem}" for scan, kept in copies.items()} | strangers
-    measures = {scan: {"rescan_similarity": value} for scan, value in best_match.items()}
+    measures = {scan: {"rescan_similarity": max(row.values())} for scan, row in similarity.items()}
     notes = changes_of_acquisition({s: examined[s] for s in scans if s not in rejected})
+    for scan, texts in notes.items():
+        texts += examined[scan].notes
+    if len(accepted) > 1:
+        visits = {s: Visit(s, accepted[s], poses[s], examined[s].measures) for s in accepted}
+        # Rounded, so that of two scans it is the first.
+        usual = max(visits, key=lambda s: round(sum(similarity[s].get(o, 0) for o in visits), 6))
+        values, found = compare_pictures(visits.pop(usual), list(visits.values()))
+        for scan in accepted:
+            measures[scan] |= values[scan]
+            notes[scan] += found[scan]
     for copy, kept in copies.items():
         note = f"Also filed as {copy.stem}. Check which of the two it belongs to."
         notes.setdefault(kept, []).append(note)
@@ -196,25 +198,50 @@ def similarity_of(sketches: Sequence[Sketch], poses: Sequence[Affine]) -> NDArra
 
 def _identify(
     sketches: dict[Scan, Sketch], poses: dict[Scan, Affine], vouched: Collection[Scan]
-) -> tuple[dict[Scan, float], dict[Scan, str]]:
-    """Each scan's highest similarity to another, and why some are not this person's."""
+) -> tuple[dict[Scan, dict[Scan, float]], dict[Scan, str]]:
+    """Each scan's similarity to each other one, and why some cannot be used as this person's."""
     if len(sketches) < 2:
         return {}, {}
-    similarity = similarity_of(list(sketches.values()), [poses[scan] for scan in sketches])
-    is_vouched = np.array([scan in vouched for scan in sketches])
-    kept = one_person(similarity, is_vouched)
-    strangers = {}
-    for scan, row, is_kept in zip(sketches, similarity, kept, strict=True):
-        if not is_kept:
+    scans = list(sketches)
+    similarity = similarity_of(list(sketches.values()), [poses[scan] for scan in scans])
+    strangers: dict[Scan, str] = {}
+    linked = similarity.copy()
+    for one, other in itertools.combinations(matching_sets(similarity), 2):
+        if _are_mirror_images(sketches[scans[one[0]]], sketches[scans[other[0]]]):
+            linked[one[0], other[0]] = 1
+            # The fewer are taken to be the mirrored ones. In a tie, either may be.
+            for own, rest in ((one, other), (other, one)):
+                if len(own) <= len(rest):
+                    reason = _mirrored(scans[rest[0]], is_tie=len(own) == len(rest))
+                    strangers |= {scans[index]: reason for index in own}
+    kept = one_person(linked, np.array([scan in vouched for scan in scans]))
+    for scan, row, is_kept in zip(scans, similarity, kept, strict=True):
+        if not is_kept and scan not in strangers:
             others = kept if kept.any() else row < SAME_PERSON
-            names = ", ".join(other.stem for other in itertools.compress(sketches, others))
+            names = ", ".join(other.stem for other in itertools.compress(scans, others))
             strangers[scan] = (
-                f"a different person from {names}, or a mirror image "
+                f"a different person from {names} "
                 f"(similarity {row[others].max():.2f}, under {SAME_PERSON:g}); if it is the "
                 f"same person, run the participant level with --same-person {scan.participant_id}"
             )
-    np.fill_diagonal(similarity, -1)
-    return dict(zip(sketches, similarity.max(axis=1).tolist(), strict=True)), strangers
+    return {
+        scan: {other: value for other, value in zip(scans, row, strict=True) if other != scan}
+        for scan, row in zip(scans, similarity.tolist(), strict=True)
+    }, strangers
+
+
+def _are_mirror_images(one: Sketch, other: Sketch) -> bool:
+    pair = [one, other.mirrored()]
+    poses = align([each.brain for each in pair], [each.placement for each in pair])
+    return bool(similarity_of(pair, poses)[0, 1] >= SAME_PERSON)
+
+
+def _mirrored(of: Scan, is_tie: bool) -> str:
+    which, again = ("one of them", "both") if is_tie else ("this scan", "it")
+    return (
+        f"a mirror image of {of.stem}: left and right are exchanged in {which}; "
+        f"convert {again} again from the DICOM files"
+    )
 
 
 def _displacements(sketches: dict[Scan, Sketch], poses: dict[Scan, Affine]) -> dict[Scan, float]:

@@ -32,6 +32,7 @@ class Examination:
     voxel_size: tuple[float, float, float]
     measures: Measures  # motion and contrast, by column name
     problems: tuple[str, ...] = ()  # each makes every structure of every method `fail`
+    notes: tuple[str, ...] = ()  # worth a look, and no reason to exclude
 
 
 @dataclass(frozen=True)

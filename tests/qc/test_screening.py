@@ -2,15 +2,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks import qc_hardships
 from benchmarks.qc import Filing
 from benchmarks.qc_faults import COPIES
 from bids_scanrescan.imaging.geometry import crop, move
+from bids_scanrescan.imaging.pictures import with_picture_change
 from bids_scanrescan.io.images import read_scan
 from bids_scanrescan.qc.consistency import changes_of_acquisition
 from bids_scanrescan.qc.screening import compare, examine_image
 from bids_scanrescan.study.image import Image
+from bids_scanrescan.study.options.picture_changes import PictureChange
 
 FIRST, SECOND, STRANGER = "sub-0379_ses-1", "sub-0379_ses-2", "sub-0150_ses-1"
 
@@ -107,3 +110,86 @@ def test_vouching_covers_only_the_scans_that_were_there(filed):
     scans, seen = zip(*(filed[name] for name in (STRANGER, FIRST, SECOND)), strict=True)
     assert not compare(scans, seen, vouched=scans[:2]).rejected
     assert list(compare(scans, seen, vouched=scans[1:]).rejected) == [scans[0].stem]
+
+
+def test_a_mirror_image_is_called_one_and_nobody_can_vouch_for_it(cases, filing, filed):
+    image = cases[SECOND].image
+    noisy = with_picture_change(image, cases[SECOND].labels, PictureChange.NOISE)  # so no copy
+    mirrored = filing.add(Image(noisy.data[::-1], image.affine))
+    scans, seen = zip(filed[FIRST], mirrored, filed[SECOND], strict=True)
+    tie = compare(scans[:2], seen[:2], vouched=scans).rejected
+    assert len(tie) == 2
+    assert all("a mirror image of" in why and "--same-person" not in why for why in tie.values())
+    ((stem, why),) = compare(scans, seen, vouched=scans).rejected.items()
+    assert stem == mirrored[0].stem
+    assert "exchanged in this scan; convert it again" in why
+
+
+def test_real_rescans_get_no_note(filing, filed):
+    assert not filing.compare(filed[FIRST], filed[SECOND]).notes
+
+
+@pytest.fixture
+def beside_first(cases, filing, filed):
+    """The second scan, altered in place, is compared with the first. Returns notes and measures."""
+
+    def run(data):
+        image = Image(data, cases[SECOND].image.affine)
+        scan, seen = filing.add(image, filed[SECOND][1].placement)
+        found = filing.compare(filed[FIRST], (scan, seen))
+        assert not found.rejected
+        assert list(found.notes) == [scan.stem]
+        return found.notes[scan.stem], found.measures[scan.stem]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("motion", "Motion is likely: it has"),
+        ("noise", "Noisier than"),
+        ("denoised", "Less noisy than"),
+        ("contrast", "more contrast"),
+    ],
+)
+def test_a_change_of_picture_is_named_and_no_other(cases, beside_first, kind, words):
+    case = cases[SECOND]
+    (note,), _ = beside_first(
+        with_picture_change(case.image, case.labels, PictureChange(kind)).data
+    )
+    assert words in note
+
+
+def test_a_ghost_is_pointed_out_in_the_scan_that_has_it(cases, beside_first):
+    data = cases[SECOND].image.data
+    (note,), _ = beside_first((data + 0.1 * np.roll(data, 30, axis=1)) * (data > 0))
+    assert "Motion is likely: it has" in note
+
+
+@pytest.mark.parametrize("mm", [0.6, 1.0])
+def test_blur_is_measured_and_does_not_raise_the_snr(cases, filed, beside_first, mm):
+    (note,), measures = beside_first(ndimage.gaussian_filter(cases[SECOND].image.data, mm))
+    assert "Blurrier than" in note
+    assert measures["blur_mm"] == pytest.approx(mm, abs=0.08)
+    assert 0.7 < measures["snr"] / filed[SECOND][1].measures["snr"] < 1.05
+
+
+def test_a_tighter_mask_and_a_skull_in_one_scan_alone_are_noted(cases, filing, filed, beside_first):
+    data = cases[SECOND].image.data
+    (note,), _ = beside_first(data * (ndimage.minimum_filter(data, 5) > 0))
+    assert "Skull-stripped more tightly" in note
+    scan, seen = filed[SECOND]
+    whole = replace(seen, placement=replace(seen.placement, skull_stripped=False))
+    (note,) = filing.compare(filed[FIRST], (scan, whole)).notes[scan.stem]
+    assert "is skull-stripped and this scan is not" in note
+
+
+def test_z_scores_are_noted_and_measured_as_the_scan_itself(cases, filing, filed):
+    image = cases[SECOND].image
+    brain = image.data[image.data > 0]
+    scores = np.where(image.data > 0, (image.data - brain.mean()) / brain.std(), 0)
+    scan, seen = filing.add(Image(scores, image.affine))
+    # The darkest voxel of this averaged scan has a tenth of the level of white matter.
+    assert seen.measures == pytest.approx(filed[SECOND][1].measures, rel=0.16, abs=0.01)
+    assert "z-scores" in filing.compare(filed[FIRST], (scan, seen)).notes[scan.stem][0]
