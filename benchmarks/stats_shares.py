@@ -43,7 +43,8 @@ def main() -> None:
         "--no-run", action="store_true", help="take OUTPUT_DIR's results as they are"
     )
     args, more = parser.parse_known_args()
-    words = ["sensitivity", str(args.dataset), str(args.output), "--methods", *args.methods, *more]
+    words = ["sensitivity", str(args.dataset), str(args.output), "--methods", *args.methods]
+    words += ["--picture-change", "none", *more]
     if not args.no_run and (status := scanrescan(words)):
         raise SystemExit(status)
     table = updated(shipped_table(), read_table(Derivatives(args.output).sensitivity))

@@ -1,4 +1,4 @@
-"""Shrink structures by known amounts in your own rescans, and see how much each method finds."""
+"""Alter your own rescans, to see what each method finds of a loss and what change it invents."""
 
 import argparse
 import math
@@ -9,12 +9,15 @@ from bids_scanrescan.cli.options import app_flags
 from bids_scanrescan.cli.options.argument_types import between
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.options.loss_kinds import KINDS_HELP, LossKind
-from bids_scanrescan.study.options.sensitivity_design import DEFAULT_LOSS_PCT, changes_for
+from bids_scanrescan.study.options.picture_changes import DEFAULT_PICTURE_CHANGES, PictureChange
+from bids_scanrescan.study.options.sensitivity_design import DEFAULT_LOSS_PCT, Picture, changes_for
 from bids_scanrescan.study.options.simulated_design import MAX_LOSS_PCT
 from bids_scanrescan.study.structures import structures_named
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_NONE = "none"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +46,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"each in turn. {KINDS_HELP}",
     )
     parser.add_argument(
+        "--picture-change",
+        nargs="+",
+        action="extend",
+        choices=[*map(str, PictureChange), _NONE],
+        help="changes of the picture alone, each in turn, which show false change "
+        f"(default: {' '.join(DEFAULT_PICTURE_CHANGES)})",
+    )
+    parser.add_argument(
         "--dry-run", action="store_true", help="print the pairs and the work; write nothing"
     )
     app_flags.add_arguments(parser)
@@ -53,6 +64,12 @@ def run(args: argparse.Namespace) -> int:
     changes = changes_for(
         structures, args.loss or [DEFAULT_LOSS_PCT], args.loss_kind or [LossKind.MIXED]
     )
+    asked = args.picture_change or DEFAULT_PICTURE_CHANGES
+    pictures = [Picture(kind) for kind in PictureChange if kind in asked]
+    if pictures and _NONE in asked:
+        raise UserError(
+            "--picture-change", "none is given beside a change", "Give one or the other."
+        )
 
     from bids_scanrescan.workflows.sensitivity.experiment import (
         describe,
@@ -60,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
         run_experiment,
     )
 
-    experiment = plan_experiment(app_flags.settings_from_args(args), changes)
+    experiment = plan_experiment(app_flags.settings_from_args(args), [*changes, *pictures])
     print("\n".join(describe(experiment)), flush=True)
     if args.dry_run:
         return DONE
@@ -92,5 +109,8 @@ def _short_table(summary: "pd.DataFrame") -> str:
     shown["error %"] = summary["rescan_error_pct"]
     shown["error / found %"] = with_limits("error_over_share_pct", 2)
     shown["leak %"] = summary["leak_pct"]
+    if summary["false_change_pct"].notna().any():
+        shown["false change %"] = summary["false_change_pct"]
+        shown["from"] = summary["false_change_from"]
     notes = (f"\nNote: {reason}." for reason in summary["reason"].unique() if reason)
     return shown.to_string(index=False, na_rep="n/a", float_format="{:.2f}".format) + "".join(notes)

@@ -26,10 +26,11 @@ def with_changes(pairs: pd.DataFrame) -> pd.DataFrame:
     first, second = pairs["first_mm3"], pairs["second_mm3"]
     changed_ratio = pairs["changed_second_mm3"] / pairs["changed_first_mm3"]
     found = 100 * (changed_ratio / (second / first) - 1)
-    missed = pairs["shrunk"] & ~(-pairs["true_change_pct"] >= MIN_OVERLAP * pairs["loss_pct"])
     reason = pairs["left_out"]
     reason = reason.mask((reason == "") & ~np.isfinite(found), "a volume is missing or zero")
-    reason = reason.mask((reason == "") & missed, "the method's label misses the shrunk tissue")
+    if "shrunk" in pairs:
+        missed = pairs["shrunk"] & ~(-pairs["true_change_pct"] >= MIN_OVERLAP * pairs["loss_pct"])
+        reason = reason.mask((reason == "") & missed, "the method's label misses the shrunk tissue")
     return pairs.assign(
         rescan_difference_pct=percent_difference(first.to_numpy(), second.to_numpy()),
         found_change_pct=found,

@@ -9,6 +9,7 @@ from datetime import date
 from bids_scanrescan.study.design import in_time_order
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.loss_kinds import LossKind
+from bids_scanrescan.study.options.picture_changes import MEANINGS, PictureChange
 from bids_scanrescan.study.scans import Scan
 from bids_scanrescan.study.spans import SPANS, Span
 from bids_scanrescan.study.structures import BY_LABEL, Structure
@@ -36,6 +37,20 @@ class Change:
     def __str__(self) -> str:
         titles = ", ".join(each.title for each in self.structures)
         return f"{self.loss_pct:g}% off {titles} ({self.kind} loss)"
+
+
+@dataclass(frozen=True)
+class Picture:
+    """The change of picture that one changed copy holds. Its anatomy is the control's."""
+
+    kind: PictureChange
+
+    @property
+    def name(self) -> str:
+        return f"picture_{self.kind}"
+
+    def __str__(self) -> str:
+        return f"no loss, but {MEANINGS[self.kind]}"
 
 
 @dataclass(frozen=True)

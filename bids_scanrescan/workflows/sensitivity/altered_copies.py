@@ -17,15 +17,18 @@ from bids_scanrescan.dataset.discovery import t1w_files
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.imaging.atrophy import deformation_for
 from bids_scanrescan.imaging.deformation import Deformation, resampled, true_change
+from bids_scanrescan.imaging.pictures import with_picture_change
 from bids_scanrescan.io.atomic import replacing, write_json
 from bids_scanrescan.io.images import read_labels, read_scan, write_image
 from bids_scanrescan.io.locks import locked
 from bids_scanrescan.study.errors import ScanError
+from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.methods import Method
-from bids_scanrescan.study.options.sensitivity_design import Change, Pair
+from bids_scanrescan.study.options.loss_kinds import LossKind
+from bids_scanrescan.study.options.sensitivity_design import Change, Pair, Picture
 from bids_scanrescan.study.participant_record import Result
 
-# Its labels say where to shrink, so that every method is given the very same scans.
+# Its labels say what to change, so that every method is given the very same scans.
 GUIDE = Method("builtin", "builtin", "cross")
 _STEP_MM = np.float32(2**-14)  # a field in such steps compresses to a fraction
 _DESCRIPTION = {
@@ -44,11 +47,17 @@ class Note:
     failure: str = ""
     span: str = ""
     change: Change | None = None
+    picture: Picture | None = None
+    mixes_surface: bool = False  # a mixed loss of release 0.2.0 had none at the surface
     methods: dict[str, str] = field(default_factory=dict)  # id to report: id that is run for it
     true_change_pct: dict[str, dict[int, float]] = field(default_factory=dict)  # by labels' digest
 
     def is_made_from(self, control: "Note") -> bool:
         return (self.sources, self.basis) == (control.sources, control.written)
+
+    @property
+    def is_outdated(self) -> bool:
+        return bool(self.change and self.change.kind is LossKind.MIXED and not self.mixes_surface)
 
 
 @dataclass(frozen=True)
@@ -116,7 +125,7 @@ def make_control(control: Copy, pair: Pair) -> Note:
 
 
 def make_changed(
-    copy: Copy, control: Copy, change: Change, methods: Mapping[str, str], pair: Pair
+    copy: Copy, control: Copy, change: Change | Picture, methods: Mapping[str, str], pair: Pair
 ) -> Note:
     """The control's first scan and the changed second, with each method's true change."""
     person = pair.first.participant_id
@@ -129,16 +138,21 @@ def make_changed(
     with locked(copy.root / person, person):
         note = copy.note(person)
         methods = (note.methods if note else {}) | dict(methods)
-        whole = note and copy.holds(note) and copy.deformation(person).is_file()
-        if not (note and whole and note.is_made_from(unchanged)):
+        is_loss = isinstance(change, Change)
+        whole = note and copy.holds(note) and copy.deformation(person).is_file() == is_loss
+        if not (note and whole and note.is_made_from(unchanged) and not note.is_outdated):
             copy.empty(person)
             failure = unchanged.failure or _unguided(results.get(GUIDE.id), pair.second.source)
             if not failure:
                 _write_changed(copy, control, pair, change, results[GUIDE.id])
             written = {} if failure else copy.digests(unchanged.sources)
-            note = Note(unchanged.sources, unchanged.written, written, failure, change=change)
+            note = Note(unchanged.sources, unchanged.written, written, failure)
+            if isinstance(change, Change):
+                note = replace(note, change=change, mixes_surface=True)
+            else:
+                note = replace(note, picture=change)
         true = dict(note.true_change_pct)
-        for result in results.values() if note.written else ():
+        for result in results.values() if note.written and is_loss else ():
             if result.labels and result.labels_sha256 not in true:
                 labels = read_labels(control.derivatives.root / result.labels)
                 with np.load(copy.deformation(person)) as stored:
@@ -149,22 +163,33 @@ def make_changed(
 def _unguided(guide: Result | None, source: str) -> str:
     """Poor labels will do, since the true change is measured on each method's own."""
     if guide and guide.failure:
-        return f"{source}: no labels say where to shrink ({guide.failure.reason})"
+        return f"{source}: no labels say what to change ({guide.failure.reason})"
     found = guide and any(measure.voxel_count for measure in guide.structures)
-    return "" if found else f"{source}: {GUIDE.id} did not locate the structures to shrink"
+    return "" if found else f"{source}: {GUIDE.id} did not locate the structures to change"
 
 
-def _write_changed(copy: Copy, control: Copy, pair: Pair, change: Change, guide: Result) -> None:
-    person = pair.first.participant_id
-    labels = read_labels(control.derivatives.root / str(guide.labels))
+def _with_loss(copy: Copy, pair: Pair, change: Change, labels: Image) -> Image:
     scan = read_scan(pair.second.path)
     exact = deformation_for(
         scan, labels, dict.fromkeys(change.labels, -change.loss_pct), change.kind
     )
     deformation = replace(exact, offsets=np.rint(exact.offsets / _STEP_MM) * _STEP_MM)
-    with replacing(copy.deformation(person)) as partial:
+    with replacing(copy.deformation(pair.first.participant_id)) as partial:
         np.savez_compressed(partial, **vars(deformation))
-    write_image(copy.root / pair.second.source, resampled(scan, deformation))
+    return resampled(scan, deformation)
+
+
+def _write_changed(
+    copy: Copy, control: Copy, pair: Pair, change: Change | Picture, guide: Result
+) -> None:
+    person = pair.first.participant_id
+    labels = read_labels(control.derivatives.root / str(guide.labels))
+    if isinstance(change, Change):
+        changed = _with_loss(copy, pair, change, labels)
+    else:
+        unchanged = read_scan(control.root / pair.second.source)
+        changed = with_picture_change(unchanged, labels, change.kind)
+    write_image(copy.root / pair.second.source, changed)
     link = copy.root / pair.first.source
     link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(os.path.relpath(control.root / pair.first.source, link.parent))

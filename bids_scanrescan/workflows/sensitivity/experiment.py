@@ -1,4 +1,4 @@
-"""Run each method on the user's own rescans, with and without a known loss of volume."""
+"""Run each method on the user's own rescans, with and without a known loss or change of picture."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,13 @@ from bids_scanrescan.derivatives.output_folder import start_run
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.io.locks import locked
 from bids_scanrescan.io.tsv import write_table
+from bids_scanrescan.stats.methods.false_change import false_changes, with_worst_false_change
 from bids_scanrescan.stats.methods.sensitivity_summary import summarise, with_changes
 from bids_scanrescan.study.design import scan_sets
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.methods import Method
-from bids_scanrescan.study.options.sensitivity_design import Change, Pair, choose_pair
+from bids_scanrescan.study.options.picture_changes import PictureChange
+from bids_scanrescan.study.options.sensitivity_design import Change, Pair, Picture, choose_pair
 from bids_scanrescan.study.options.settings import Settings
 from bids_scanrescan.workflows.engine.processes import map_within
 from bids_scanrescan.workflows.participant.level import run_participants
@@ -38,7 +40,7 @@ _ALTERING_GB = 1.5
 class Experiment:
     plan: RunPlan
     pairs: tuple[Pair, ...]
-    changes: tuple[Change, ...]
+    changes: tuple[Change | Picture, ...]
     methods: dict[Method, Method]  # each that is reported, and the one that is run for it
 
     @property
@@ -55,7 +57,7 @@ class Experiment:
         return Copy(self.copies / "control")
 
 
-def plan_experiment(settings: Settings, changes: Sequence[Change]) -> Experiment:
+def plan_experiment(settings: Settings, changes: Sequence[Change | Picture]) -> Experiment:
     if settings.tools.derivatives:
         cause = "imported labels cannot be made again for an altered scan"
         raise UserError("--derivatives", cause, "Leave it out, and name tools in --methods.")
@@ -151,18 +153,29 @@ def _segment(
 
 
 def _write_tables(experiment: Experiment) -> pd.DataFrame:
-    """From every copy, so that jobs for other people, methods and losses add up."""
+    """From every copy, so that jobs for other people, methods and changes add up."""
     with locked(experiment.copies / "tables", "the sensitivity tables"):
+        control = experiment.control
+        pictures = [Copy(experiment.copies / Picture(kind).name) for kind in PictureChange]
         copies = [Copy(root) for root in sorted(experiment.copies.iterdir())]
-        pairs = pairs_table(
-            experiment.control, [copy for copy in copies if copy != experiment.control]
-        )
+        pairs = pairs_table(control, [each for each in copies if each not in (control, *pictures)])
         if pairs.empty:
             raise UserError(
                 experiment.table, "the run stopped at a failure", "See the errors above."
             )
         pairs = with_changes(pairs)
-        summary = summarise(pairs)
+        false = _write_false_changes(experiment, pairs_table(control, pictures))
+        summary = with_worst_false_change(summarise(pairs), false)
         write_table(pairs, experiment.table.with_stem("sensitivity_pairs"))
         write_table(summary, experiment.table)
     return summary
+
+
+def _write_false_changes(experiment: Experiment, pairs: pd.DataFrame) -> pd.DataFrame:
+    if pairs.empty:
+        return pairs
+    pairs = with_changes(pairs)
+    false = false_changes(pairs)
+    write_table(pairs, experiment.table.with_stem("false_change_pairs"))
+    write_table(false, experiment.table.with_stem("false_change"))
+    return false

@@ -9,11 +9,11 @@ from bids_scanrescan.derivatives.staleness import latest_recipes
 from bids_scanrescan.study.options.loss_kinds import kind_in
 from bids_scanrescan.study.participant_record import Result
 from bids_scanrescan.study.records import Recipe
-from bids_scanrescan.study.structures import STRUCTURES
+from bids_scanrescan.study.structures import STRUCTURES, Structure
 from bids_scanrescan.workflows.sensitivity.altered_copies import Copy, Note
 
 _VOLUMES = ("first_mm3", "second_mm3", "changed_first_mm3", "changed_second_mm3")
-_AGAIN = "run the command again for this person, method and loss"
+_AGAIN = "run the command again for this person, method and change"
 
 
 def pairs_table(control: Copy, copies: Sequence[Copy]) -> pd.DataFrame:
@@ -37,6 +37,8 @@ def _person_rows(
         after = copy.results(person, note)
         current = note.is_made_from(unchanged)
         problem = note.failure if current else f"the scans have changed; {_AGAIN}"
+        if note.is_outdated:
+            problem = f"an earlier release mixed this loss differently; {_AGAIN}"
         for reported, method in sorted(note.methods.items()):
             four = [each.get((method, path)) for each in (before, after) for path in note.sources]
             keys = {"participant_id": person, "method": reported, "copy": copy.root.name}
@@ -47,11 +49,10 @@ def _person_rows(
 def _structure_rows(
     note: Note, four: Sequence[Result | None], problem: str, latest: Mapping[str, Recipe]
 ) -> Iterator[dict[str, object]]:
-    assert note.change is not None
     results = [result for result in four if result]
     problem = problem or next((each.failure.reason for each in results if each.failure), "")
     true = note.true_change_pct.get(four[1].labels_sha256) if four[1] else None
-    if len(results) < len(four) or true is None:
+    if len(results) < len(four) or (note.change and true is None):
         problem = problem or f"unfinished; {_AGAIN}"
     elif any(each.recipe != latest[each.method.id] for each in results):
         problem = problem or f"the method's version or options have changed; {_AGAIN}"
@@ -64,10 +65,19 @@ def _structure_rows(
         yield {
             "structure": structure.name,
             "hemisphere": structure.hemisphere,
-            "shrunk": structure.label in note.change.labels,
-            "loss_pct": note.change.loss_pct,
-            "kind": kind_in(note.change.kind, structure),
-            "true_change_pct": (true or {}).get(structure.label, math.nan),
+            **_what_changed(note, structure, true or {}),
             **dict(zip(_VOLUMES, volumes, strict=True)),
             "left_out": problem or poor,
         }
+
+
+def _what_changed(note: Note, structure: Structure, true: Mapping[int, float]) -> dict[str, object]:
+    if note.picture:
+        return {"picture_change": note.picture.kind}
+    assert note.change is not None
+    return {
+        "shrunk": structure.label in note.change.labels,
+        "loss_pct": note.change.loss_pct,
+        "kind": kind_in(note.change.kind, structure),
+        "true_change_pct": true.get(structure.label, math.nan),
+    }

@@ -16,9 +16,10 @@ from tests.standins import install_freesurfer
 OPTIONS = ("--methods", "builtin-cross", "--structures", "lateral_ventricle-L", "--loss", "20")
 
 
-def sensitivity(folder, *options, status=0):
+def sensitivity(folder, *options, status=0, picture="none"):
     """Returns all that it printed."""
     words = ["sensitivity", folder / "bids", folder / "out", *OPTIONS, *options]
+    words += ["--picture-change", picture]
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
         assert main(list(map(str, words))) == status, printed.getvalue()
     return printed.getvalue()
@@ -33,7 +34,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     simulate(folder / "bids", SimulatedDesign(people=1, voxel_mm=2.0))
     before = digests(folder / "bids")
-    sensitivity(folder)
+    sensitivity(folder, picture="scale")
     assert digests(folder / "bids") == before
     return folder
 
@@ -55,6 +56,26 @@ def test_the_loss_is_found_where_it_was_put(finished):
     assert 60 < row.share_found_pct < 120
     assert row.other_side_leak_pct < 2
     assert len(table(finished, "sensitivity_pairs")) == 17
+
+
+def test_a_stripped_brain_that_is_scaled_is_reported_as_false_growth(finished):
+    false = table(finished, "false_change")
+    assert len(false) == len(table(finished, "false_change_pairs")) == 17
+    assert false["false_change_pct"].mean() == pytest.approx(100 * (1.01**3 - 1), abs=0.5)
+    own = false.query("structure == 'lateral_ventricle' and hemisphere == 'L'")
+    (row,) = table(finished).itertuples()
+    assert (row.false_change_pct, row.false_change_from) == (
+        own["false_change_pct"].item(),
+        "scale",
+    )
+
+
+def test_a_mixed_loss_of_an_earlier_release_is_not_counted(done):
+    (note,) = (done / "out").glob("sensitivity/.copies/*mixed/sub-01/note.json")
+    note.write_text(note.read_text().replace("mixes_surface", "unknown"))
+    named_files(done / "bids", "sub-02_ses-1", "sub-02_ses-2")
+    sensitivity(done, "--participant-label", "02", status=2)
+    assert "an earlier release" in table(done, "sensitivity_pairs")["left_out"][0]
 
 
 def test_altered_scans_never_reach_the_users_own_results(finished, tmp_path, capsys):
@@ -106,7 +127,9 @@ def test_a_dry_run_writes_nothing(tmp_path, capsys):
     assert main(["sensitivity", *words, "--methods", "builtin-pair", "--days-between", "7"]) == 0
     printed = capsys.readouterr().out
     assert "sub-01_ses-1_run-1 and sub-01_ses-2_run-1 (short)" in printed
-    assert "builtin-long: 14 scans" in printed  # the control and six copies, of two scans each
+    assert (
+        "builtin-long: 22 scans" in printed
+    )  # the control, six losses and four pictures, in pairs
     assert not (tmp_path / "out").exists()
 
 
@@ -116,6 +139,7 @@ def test_a_dry_run_writes_nothing(tmp_path, capsys):
         ("bids/out", "", "inside the input dataset"),
         ("out", "--structures cortex", "no such structure"),
         ("out", "--session-label 1", "nobody has two scans"),
+        ("out", "--picture-change none blur", "none is given beside a change"),
         ("out", "--derivatives manual=.", "cannot be made again"),
     ],
 )
