@@ -11,7 +11,7 @@ from bids_scanrescan.reports.review.page import write_review_page
 from bids_scanrescan.study.options.simulated_design import SimulatedDesign
 from bids_scanrescan.workflows.simulate import simulate
 from tests.datasets import app
-from tests.reports.review.rater import volumes_in
+from tests.reports.review.rater import sign, volumes_in
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,24 @@ def output(study, tmp_path):
     return shutil.copytree(study.output, tmp_path / "a folder #1")
 
 
+@pytest.fixture(scope="session")
+def review(study, tmp_path_factory):
+    """A review page that tests only read. Each test's browser has its own storage."""
+    output = shutil.copytree(study.output, tmp_path_factory.mktemp("review") / "a folder #1")
+    return write_review_page(Derivatives(output), volumes_in(output))
+
+
 @pytest.fixture
-def page(output, open_page):
-    """The review page."""
-    return open_page(write_review_page(Derivatives(output), volumes_in(output)))
+def page(review, open_page):
+    """The review page, with Ada rating."""
+    page = open_page(review)
+    sign(page)
+    return page
+
+
+@pytest.fixture
+def own_page(output, open_page):
+    """The same in `output`, which the test may change."""
+    page = open_page(write_review_page(Derivatives(output), volumes_in(output)))
+    sign(page)
+    return page

@@ -13,10 +13,10 @@ from natsort import natsorted
 
 from bids_scanrescan.qc.ratings.agreement import SEGMENTATION, SUBJECT, compare_raters
 from bids_scanrescan.qc.ratings.files import COLUMNS, FEATURES, LEVELS
+from bids_scanrescan.qc.ratings.removals import rater_key, without_removed
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.ids import unpadded
 from bids_scanrescan.study.scans import SCAN_IDS
-from bids_scanrescan.study.spellings import key
 from bids_scanrescan.study.structures import MISSING
 
 Row = Any  # from `itertuples`
@@ -33,6 +33,7 @@ _parts = attrgetter(*_PARTS)
 class Status(StrEnum):
     APPLIED = "applied"
     SUPERSEDED = "superseded"
+    REMOVED = "removed"
     STALE = "stale"
     UNMATCHED = "unmatched"
     UNUSABLE = "unusable"
@@ -67,13 +68,17 @@ def apply_ratings(
     volumes = volumes.reset_index(drop=True)
     trusted = {"same_scan": True, "same_result": True}
     scans = _Scans(volumes.assign(**trusted) if same is None else volumes.join(same), ratings)
-    rows: list[Row] = list(ratings.astype(object).itertuples())
+    rows: list[Row] = list(without_removed(ratings).astype(object).itertuples())
     status, automatic = [], []
     votes: Votes = defaultdict(lambda: defaultdict(list))
     levels: Votes = defaultdict(lambda: defaultdict(list))
     for number, rating in enumerate(rows):
+        if all(getattr(rating, name) == MISSING for name in ("rating", *FEATURES)):
+            status.append(Status.REMOVED)
+            automatic.append(MISSING)
+            continue
         scan = scans.find(rating)
-        about, rater = scans.rows.get(scan, []), key(rating.rater)
+        about, rater = scans.rows.get(scan, []), rater_key(rating.rater)
         if is_same_scan := bool(about) and _is_of_scan(rating, about[0]):
             for feature in (name for name in FEATURES if getattr(rating, name) != MISSING):
                 levels[feature, scan][rater].append(number)
@@ -266,7 +271,8 @@ def _by_subject(
     ]
     table = pd.DataFrame(rows, columns=[*SUBJECT, "rater", "rating", "reason"], dtype="str")
     # One spelling for each rater.
-    return table.assign(rater=table.groupby(table["rater"].map(key))["rater"].transform("first"))
+    spellings = table.groupby(table["rater"].map(rater_key))["rater"]
+    return table.assign(rater=spellings.transform("first"))
 
 
 def _agreement_notes(tables: dict[str, pd.DataFrame]) -> Iterator[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.qc.ratings.files import COLUMNS, FEATURES, LEVELS
+from bids_scanrescan.qc.ratings.removals import REMOVED
 from bids_scanrescan.reports.pages import write_page
 from bids_scanrescan.study.ids import stem_of
 from bids_scanrescan.study.scans import SCAN_IDS
@@ -47,10 +48,29 @@ def write_review_page(derivatives: Derivatives, volumes: pd.DataFrame) -> Path:
     study = {
         "segmentations": segmentations,
         "structures": [(s.name, s.hemisphere, s.label, s.title) for s in STRUCTURES],
+        "absent": _absent(derivatives, volumes, set(rows["participant_id"])),
         "columns": COLUMNS,
         "features": FEATURES,
         "levels": LEVELS,
+        "removed": REMOVED,
         "reasons": REASONS,
         "digestLetters": DIGEST_LETTERS,
     }
     return write_page(derivatives.root / "review.html", "review.html", study=study)
+
+
+def _absent(derivatives: Derivatives, volumes: pd.DataFrame, shown: set[str]) -> dict[str, str]:
+    """Why each other participant has nothing to review, as the rest of a sentence about them."""
+    analysed = set(volumes["participant_id"])
+    causes = {}
+    for person in sorted({*derivatives.participants(), *analysed} - shown):
+        if person in analysed:
+            causes[person] = "has no usable outlines. The group report says what was left out."
+        elif derivatives.table(person, "volumes").is_file():
+            causes[person] = (
+                "was not in the last group analysis, which made this page. "
+                "Run the group level again without --participant-label or other filters."
+            )
+        else:
+            causes[person] = "has no results yet. Run the participant level, then the group level."
+    return causes

@@ -10,8 +10,10 @@ const segmentations = study.segmentations.map(([person, session, run, stem, meth
   subject: [person, session, run, method, digest],
 }));
 const bySubject = new Map(segmentations.flatMap((each) => [each.scan, each.subject].map((ids) => [String(ids.slice(0, 4)), each])));
-const people = [...new Set(segmentations.map((each) => each.person))].sort();
-const view = { only: "", person: "", rater: "", at: 0, within: 0, plane: "coronal", zoom: 1, ...store.open() };
+const people = [...new Set([...segmentations.map((each) => each.person), ...Object.keys(study.absent)])].sort();
+// Each rater has their own, which the browser keeps.
+const FIRST_VIEW = { only: "", person: "", rater: "", at: 0, within: 0, plane: "coronal", zoom: 1 };
+const view = { ...FIRST_VIEW };
 // These last only while one structure is in view.
 const AFRESH = { outlined: true, wholeBrain: false, isPastEnd: false };
 const moment = { ...AFRESH, shown: null };
@@ -19,15 +21,18 @@ const loaded = new Map();
 let [queue, stale] = [[], new Map()];
 
 const offeredBy = (segmentation) => structures.filter((s) => segmentation.offered & (1 << s.bit));
-const toRate = (segmentation) => offeredBy(segmentation).filter((s) => !view.only || s.name === view.only);
+const isChosen = (structure) => !view.only || structure.name === view.only;
+const toRate = (segmentation) => offeredBy(segmentation).filter(isChosen);
 const current = () => [queue[view.at], toRate(queue[view.at])[view.within]];
-const ratingOf = (segmentation, structure) => store.get(view.rater, segmentation.subject, structure.part);
+const ifVerdict = (rating) => (VERDICTS.has(rating?.[0]) ? rating : undefined);
+const ratingOf = (segmentation, structure) => ifVerdict(store.get(view.rater, segmentation.subject, structure.part));
+const isAtDesk = () => !byId("desk").hidden;
 const clamp = (value, count) => Math.max(0, Math.min(value, count - 1));
 
 // For each segmentation, the structures that were rated in an earlier result of its scan and method.
 function staleRatings(rater) {
   const found = new Map();
-  for (const { subject, part } of store.of(rater).filter((each) => misfit(each) === "stale")) {
+  for (const { subject, part } of store.of(rater).filter((each) => isGiven(each.rating) && misfit(each) === "stale")) {
     const now = bySubject.get(String(subject.slice(0, 4)));
     found.set(now, (found.get(now) ?? new Set()).add(part));
   }
@@ -53,7 +58,7 @@ async function draw() {
   moment.shown = null;
   byId("stage").ariaBusy = true;
   const voxels = await voxelsOf(segmentation);
-  if (segmentation !== queue[view.at] || structure !== current()[1]) return;
+  if (!isAtDesk() || segmentation !== queue[view.at] || structure !== current()[1]) return;
   byId("unloaded").hidden = Boolean(voxels);
   byId("unlabelled").hidden = !voxels || moment.wholeBrain || voxels.boxes.has(structure.label);
   if (voxels && moment.wholeBrain) {
@@ -81,11 +86,19 @@ function say(text = "") {
   byId("confirm").hidden = true;
 }
 
+function ask(question, answer, action) {
+  say(question);
+  byId("agree").textContent = answer;
+  byId("agree").onclick = action;
+  byId("confirm").hidden = false;
+}
+
 // The buttons are reused, so that one which is being pressed stays under the pointer.
 function listStructures(segmentation) {
   [...byId("structures").children].forEach((button, within) => {
     const structure = toRate(segmentation)[within];
-    button.hidden = !structure;
+    button.hidden = within >= structures.filter(isChosen).length;
+    button.style.visibility = structure ? "" : "hidden";
     if (!structure) return;
     const rating = ratingOf(segmentation, structure)?.[0];
     button.textContent = `${MARKS[rating] ?? "○"} ${structure.title}`;
@@ -95,19 +108,38 @@ function listStructures(segmentation) {
   });
 }
 
-function showProgress() {
-  let [total, rated, outdated] = [0, 0, 0];
-  for (const segmentation of queue) {
+function tally(some, structuresOf) {
+  const counts = { total: 0, rated: 0, outdated: 0 };
+  for (const segmentation of some) {
     const entry = store.entry(view.rater, segmentation.subject);
-    for (const { part } of toRate(segmentation)) {
-      total++;
-      if (entry[part]) rated++;
-      else if (stale.get(segmentation)?.has(part)) outdated++;
+    for (const { part } of structuresOf(segmentation)) {
+      counts.total++;
+      if (ifVerdict(entry[part])) counts.rated++;
+      else if (stale.get(segmentation)?.has(part)) counts.outdated++;
     }
   }
+  return counts;
+}
+
+function showProgress() {
+  const { total, rated, outdated } = tally(queue, toRate);
   byId("progress").textContent =
-    `Segmentation ${view.at + 1} of ${queue.length}; ${rated} of ${total} structures rated` +
+    `Segmentation ${view.at + 1} of ${queue.length}; ${rated} of ${total} ${view.only || view.person ? "chosen " : ""}structures rated` +
     (outdated ? `; ${outdated} changed since rated` : "");
+}
+
+function whatIsLeft() {
+  const [chosen, whole] = [tally(queue, toRate), tally(segmentations, offeredBy)];
+  if (chosen.rated < chosen.total) return `You passed over ${counted(chosen.total - chosen.rated, "structure")}. Press N to go there.`;
+  if (whole.rated === whole.total) return "Everything on this page is rated. Save the ratings.";
+  return `Your selection is rated. That makes ${whole.rated} of the study's ${whole.total} structures. Save, or choose others above.`;
+}
+
+function whyNothing() {
+  const wanted = [...peopleLike(view.person)];
+  if (view.person && !wanted.length) return `No participant's id is like “${view.person}”. Choose one from the list, or empty the box.`;
+  if (wanted.length && wanted.every((id) => id in study.absent)) return `${wanted[0]} ${study.absent[wanted[0]]}`;
+  return "No method outlined this structure for the chosen participants. Choose another structure.";
 }
 
 function show(changes = {}, message = "") {
@@ -117,8 +149,8 @@ function show(changes = {}, message = "") {
     queue = segmentations.filter((each) => wanted.has(each.person) && toRate(each).length);
   }
   byId("desk").hidden = byId("progress").hidden = !queue.length;
-  store.keepView(view);
-  if (!queue.length) return say(message || "There is nothing to review for this participant and structure.");
+  store.keepSetting(`view ${view.rater}`, { ...view });
+  if (!queue.length) return say(`${message} ${whyNothing()}`.trim());
   view.at = clamp(view.at, queue.length);
   view.within = clamp(view.within, toRate(queue[view.at]).length);
   const [segmentation, structure] = current();
@@ -127,13 +159,17 @@ function show(changes = {}, message = "") {
   const verdict = isStale ? "stale: changed since it was rated" : [rating, reason].filter(Boolean).join(": ");
   byId("title").textContent = moment.wholeBrain
     ? "The whole brain"
-    : `${structure.title[0].toUpperCase()}${structure.title.slice(1)}, ${view.plane}, ${ORDER[view.plane]}`;
-  byId("verdict").textContent = moment.wholeBrain ? "" : verdict;
+    : `${structure.title[0].toUpperCase()}${structure.title.slice(1)}`;
+  byId("plane").textContent = moment.wholeBrain ? "" : `${view.plane}, ${ORDER[view.plane]}`;
+  byId("verdict").textContent = byId("verdict").title = moment.wholeBrain ? "" : verdict;
   byId("verdict").className = isStale ? "fail" : (rating ?? "");
   byId("bare").hidden = moment.outlined || moment.wholeBrain;
   const pressed = { [view.plane[0]]: !moment.wholeBrain, o: moment.outlined, b: moment.wholeBrain };
   for (const key of "casob") document.querySelector(`[data-key="${key}"]`).ariaPressed = Boolean(pressed[key]);
-  for (const name of study.features) byId(name).value = store.get(view.rater, segmentation.scan, name)?.[0] ?? "";
+  for (const name of study.features) {
+    const level = store.get(view.rater, segmentation.scan, name);
+    byId(name).value = isGiven(level) ? level[0] : "";
+  }
   listStructures(segmentation);
   showProgress();
   say(message);
@@ -154,7 +190,7 @@ function step(by) {
   if (within >= 0 && within < toRate(queue[view.at]).length) return go({ within });
   if (at >= 0 && at < queue.length) return go({ at, within: by > 0 ? 0 : Infinity });
   if (by < 0) return go({});
-  show({}, "That was the last one. Press N for any that you passed over, then save.");
+  show({}, `That was the last one. ${whatIsLeft()}`);
 }
 
 function nextUnrated() {
@@ -164,11 +200,14 @@ function nextUnrated() {
     const within = toRate(queue[at]).findIndex(isNext);
     if (within >= 0) return go({ at, within });
   }
-  show({}, "Everything is rated. Save the ratings.");
+  show({}, whatIsLeft());
 }
 
 function record(subject, part, value, reason = "") {
-  store.replace(view.rater, subject, part, value ? [value, reason, new Date().toISOString()] : undefined);
+  const [key, before] = [JSON.stringify([subject, part]), store.get(view.rater, subject, part)];
+  if (!value && !isGiven(before)) return;
+  if (!sitting.has(key)) sitting.set(key, { subject, part, before });
+  store.replace(view.rater, subject, part, value || study.removed, reason);
   isSaved = false;
 }
 
@@ -231,25 +270,37 @@ for (const menu of document.querySelectorAll("[data-cycle]")) {
 for (const button of document.querySelectorAll("[data-key]")) button.onclick = actions[button.dataset.key];
 byId("fail").onclick = failWithReason;
 
+// Pressing a button ends typing in the participant box, which can bring another structure into view.
+let pressedAt = null;
+document.addEventListener("pointerdown", () => (pressedAt = moment.shown), true);
+
 // The second half of a double click would rate the next structure unseen, and so would Space on a
 // button that kept the focus after a click.
 document.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  if (event.detail) button?.blur();
-  if (event.detail > 1 && button?.matches(".once")) event.stopPropagation();
+  if (!button || !event.detail) return;
+  button.blur();
+  if (event.detail > 1 && button.matches(".once")) event.stopPropagation();
+  const isOther = pressedAt && !(moment.shown && pressedAt.every((each, at) => each === moment.shown[at]));
+  if (button.matches(".verdicts *") && (isOther || !pressedAt)) {
+    event.stopPropagation();
+    if (isOther) say("Nothing was rated, because another structure came into view. Look at it first.");
+    else if (moment.wholeBrain) rate();
+  }
 }, true);
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
+  if (!byId("gate").hidden) return;
   const action = actions[key.length === 1 ? key.toLowerCase() : key];
   if (target.matches("input")) {
     if (!["Enter", "Escape"].includes(key) || event.isComposing) return;
     if (target.id === "reason" && key === "Enter") failWithReason();
     else if (target.id === "reason") target.value = "";
-    if (!(target.id === "rater" && key === "Enter" && isAskedForName)) target.blur();
+    target.blur();
   } else if (target.matches("button, select") && /^( |Enter)$/.test(key)) {
     if (event.repeat) event.preventDefault();
-  } else if (action && queue.length && !(event.ctrlKey || event.metaKey || event.altKey)) {
+  } else if (action && isAtDesk() && !(event.ctrlKey || event.metaKey || event.altKey)) {
     if (target.matches("select") && key.startsWith("Arrow")) return;
     event.preventDefault();
     // A key that is held down must not rate a run of structures.
@@ -260,15 +311,5 @@ document.addEventListener("change", ({ target }) => target.matches("select") && 
 byId("stage").onscroll = showWhatIsBelow;
 byId("only").onchange = ({ target }) => go({ only: target.value, at: 0, within: 0 });
 byId("person").onchange = ({ target }) => go({ person: target.value.trim(), at: 0, within: 0 });
-addEventListener("resize", () => queue.length && draw());
-
-function start() {
-  // A participant's page links here with its id.
-  const linked = new URLSearchParams(location.hash.slice(1)).get("person");
-  if (linked && linked !== view.person) Object.assign(view, { person: linked, at: 0, within: 0 });
-  if (linked) history.replaceState(null, "", "#");
-  byId("people").replaceChildren(...people.map((id) => new Option(id)));
-  for (const id of ["only", "person"]) byId(id).value = view[id];
-  show({ only: view.only });
-  showRater(view.rater);
-}
+addEventListener("resize", () => isAtDesk() && draw());
+byId("people").replaceChildren(...people.map((id) => new Option(id)));

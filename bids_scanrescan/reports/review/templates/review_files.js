@@ -1,6 +1,8 @@
 // Ratings to and from a TSV.
 const SUBJECT = ["participant_id", "session_id", "run", "method", "labels_sha256"];
 const FORMULA = /^(?![-+]?[\d.]+(?:[eE][-+]?\d+)?$)'*\s*[=+\-@]/;
+const VERDICTS = new Map([["pass", "pass"], ["passed", "pass"], ["fail", "fail"], ["failed", "fail"]]);
+const countGiven = (ratings) => ratings.filter((each) => isGiven(each.rating)).length;
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function toCell(value) {
@@ -30,17 +32,17 @@ function ratingsIn(text) {
   const [header, ...lines] = text.trim().split(/\r?\n/).map((line) => line.split("\t").map(fromCell));
   if (![...SUBJECT, "structure", "hemisphere", "rating"].every((name) => header.includes(name))) return null;
   // Two files that name nobody are two raters; one file that is loaded twice is one.
-  const unnamed = `unnamed ${[...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 999983, 0)}`;
+  const nobody = unnamed(text);
   return lines.flatMap((cells) => {
     const cell = (name) => cells[header.indexOf(name)] ?? MISSING;
     const [reason, time, rater] = ["reason", "rated_at", "rater"].map((name) => cell(name).replace(/^n\/a$/, ""));
     const subject = SUBJECT.map(cell);
     const scan = [...subject.slice(0, 3), MISSING, cell("source_sha256")];
     const given = study.features.map((name) => [scan, name, cell(name)]);
-    given.push([subject, `${cell("structure")} ${cell("hemisphere")}`, cell("rating")]);
+    given.push([subject, `${cell("structure")} ${cell("hemisphere")}`, VERDICTS.get(cell("rating").toLowerCase()) ?? cell("rating")]);
     return given
       .filter(([, , value]) => value !== MISSING)
-      .map(([subject, part, value]) => ({ rater: rater || unnamed, subject, part, rating: [value.toLowerCase(), reason, time] }));
+      .map(([subject, part, value]) => ({ rater: rater || nobody, subject, part, rating: [value.toLowerCase(), reason, time] }));
   });
 }
 
@@ -48,8 +50,10 @@ const FATES = {
   applied: "applied",
   known: "here already",
   older: "not applied, being older than the same rater's here",
+  removed: "not applied, being removed since the file was saved",
   stale: "not applied, being of other labels or scans under the same ids",
   unknown: "not applied, being of nothing on this page",
+  unreadable: "not loaded, being neither pass nor fail",
 };
 
 // Whether a rating is of something on this page, as it is now.
@@ -62,14 +66,23 @@ function misfit({ subject, part }) {
   return subject[4] === digest || [subject[4], digest].includes(MISSING) ? null : "stale";
 }
 
-// Keeps them all, so that Save loses none. Returns what became of them, in words.
+const isReadable = ({ part, rating }) => !part.includes(" ") || !isGiven(rating) || VERDICTS.has(rating[0]);
+
+// Keeps those that it cannot apply too, so that Save loses none. Returns what became of them, in words.
 function loadRatings(ratings) {
-  const fates = ratings.map((each) => {
-    const fate = store.offer(each.rater, each.subject, each.part, each.rating);
-    return misfit(each) ?? fate;
-  });
-  const count = (fate) => fates.filter((each) => each === fate).length;
-  const told = Object.keys(FATES).filter((fate) => fate === "applied" || count(fate));
-  const rest = count("stale") + count("unknown") ? " Save writes those of other labels or scans out again." : "";
-  return `Of ${counted(ratings.length, "rating")} in the file: ${told.map((fate) => `${count(fate)} ${FATES[fate]}`).join("; ")}.${rest}`;
+  const counts = {};
+  for (const each of ratings) {
+    let fate = "unreadable";
+    if (isReadable(each)) {
+      const offered = store.offer(each.rater, each.subject, each.part, each.rating);
+      fate = misfit(each) ?? offered;
+    }
+    if (isGiven(each.rating)) counts[fate] = (counts[fate] ?? 0) + 1;
+  }
+  const fates = Object.keys(FATES).filter((fate) => fate === "applied" || counts[fate]);
+  const told = [`Of ${counted(countGiven(ratings), "rating")} in the file: ${fates.map((fate) => `${counts[fate] ?? 0} ${FATES[fate]}`).join("; ")}.`];
+  const unread = ratings.find((each) => !isReadable(each));
+  if (unread) told.push(`Change “${unread.rating[0]}” to pass or fail, and load the file again.`);
+  if (counts.stale || counts.unknown) told.push("Save still writes the ratings of other labels and scans.");
+  return told.join(" ");
 }
