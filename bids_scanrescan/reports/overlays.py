@@ -129,6 +129,7 @@ def _telling_slices(masks: Sequence[NDArray[np.floating]]) -> Mosaic:
     """In each plane, the slice where the masks' areas differ most, or where one is largest."""
     both = np.hstack(masks)
     low, high = both.min(axis=1), both.max(axis=1)
+    side_mm = float((high - low).max()) + 16
     tiles = []
     for plane, (axis, _, _) in PLANES.items():
         edges = np.arange(low[axis] - 0.5, high[axis] + 1.5)
@@ -136,9 +137,8 @@ def _telling_slices(masks: Sequence[NDArray[np.floating]]) -> Mosaic:
         telling = np.abs(areas[0] - (areas[1] if len(areas) > 1 else 0)).astype(float)
         centre = (low + high).astype(np.float64) / 2
         centre[axis] = edges[ndimage.gaussian_filter1d(telling, 1.5).argmax()] + 0.5
-        tiles.append(Tile(plane, centre))
-    side_mm = float((high - low).max()) + 16
-    return Mosaic(tiles, len(tiles), side_mm, round(2 * side_mm))
+        tiles.append(Tile(plane, centre, side_mm))
+    return Mosaic(tiles, len(tiles), round(2 * side_mm))
 
 
 def _outlined(

@@ -13,7 +13,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from bids_scanrescan.imaging.geometry import Points, move, nearest_rigid, sample
-from bids_scanrescan.io.images import read_image
+from bids_scanrescan.io.images import read_scan
 from bids_scanrescan.qc.faces import without_face
 from bids_scanrescan.qc.screening import is_found
 from bids_scanrescan.study.image import Affine, Image
@@ -36,6 +36,7 @@ _BRAIN_MIDDLE = np.array([0.0, -18.0, 14.0])
 class Tile:
     plane: str
     centre: NDArray[np.float64]
+    side_mm: float
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,6 @@ class Mosaic:
 
     tiles: Sequence[Tile]
     columns: int
-    side_mm: float
     side: int  # pixels
 
     @property
@@ -53,14 +53,14 @@ class Mosaic:
 
     @cached_property
     def points(self) -> Points:
-        steps = (np.arange(self.side) - (self.side - 1) / 2) * self.side_mm / self.side
+        steps = (np.arange(self.side) - (self.side - 1) / 2) / self.side
         points = np.empty((3, *self.shape), np.float32)
         for tile, (top, left) in zip(self.tiles, self.corners, strict=True):
             part = points[:, top : top + self.side, left : left + self.side]
             _, across, up = PLANES[tile.plane]
             part[...] = tile.centre[:, None, None]
-            part[across] += steps
-            part[up] -= steps[:, None]
+            part[across] += tile.side_mm * steps
+            part[up] -= tile.side_mm * steps[:, None]
         return points.reshape(3, -1)
 
     @property
@@ -87,24 +87,24 @@ class Pose:
     from_template: Affine  # to the upright world, which keeps the brain's true size
 
     def structures(self) -> Mosaic:
-        return Mosaic(self._tiles(_STRUCTURE_CUTS, MIDDLE), 6, 100, 200)
+        return Mosaic(self._tiles(_STRUCTURE_CUTS, MIDDLE, 100), 6, 200)
 
     def brain(self) -> Mosaic:
-        return Mosaic(self._tiles(_BRAIN_CUTS, _BRAIN_MIDDLE), 6, 190, 200)
+        return Mosaic(self._tiles(_BRAIN_CUTS, _BRAIN_MIDDLE, 190), 6, 200)
 
-    def _tiles(self, cuts: Mapping[str, Sequence[int]], middle: NDArray[Any]) -> list[Tile]:
+    def _tiles(self, cuts: Mapping[str, Sequence[int]], middle: NDArray[Any], side_mm: float) -> list[Tile]:
         tiles = []
         for plane, places in cuts.items():
             centres = np.tile(middle[:, None], len(places))
             centres[PLANES[plane][0]] = places
-            tiles += [Tile(plane, centre) for centre in move(centres, self.from_template).T]
+            tiles += [Tile(plane, centre, side_mm) for centre in move(centres, self.from_template).T]
         return tiles
 
 
 def read_shown(dataset: Path, scan: ScanRecord) -> Image:
     """An examined scan as any page may show it."""
     assert scan.examination
-    return without_face(read_image(dataset / scan.source), scan.examination.placement)
+    return without_face(read_scan(dataset / scan.source), scan.examination.placement)
 
 
 def pose_of(record: ParticipantRecord, scan: ScanRecord, image: Image) -> Pose:

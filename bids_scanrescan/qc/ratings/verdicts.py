@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 from operator import attrgetter
@@ -56,6 +56,8 @@ class RatedVolumes:
     # ratings_applied and, where they have rows, failures_by_rating and the raters' agreement
     tables: dict[str, pd.DataFrame]
     notes: tuple[str, ...]
+    # The rater, rating and reason of each verdict that counts, under its volume's index.
+    verdicts: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def apply_ratings(
@@ -117,7 +119,9 @@ def apply_ratings(
     tables |= compare_raters(_by_subject(volumes, verdicts, features))
     changed = int((rated["qc"] != volumes["qc"]).sum())
     notes = (*_notes(status, verdicts, changed), *_withdrawn_failures(votes, rows))
-    return RatedVolumes(rated, tables, (*notes, *_agreement_notes(tables)))
+    given = [(at, r.rater, r.rating, r.reason) for at, own in verdicts.items() for r in own]
+    each = pd.DataFrame(given, columns=["volume", "rater", "rating", "reason"]).set_index("volume")
+    return RatedVolumes(rated, tables, (*notes, *_agreement_notes(tables)), each)
 
 
 class _Scans:

@@ -1,4 +1,4 @@
-"""The participant page: what to look at first, then the scans, labels and volumes."""
+"""The participant page: how much changed and where, then the checks, scans and outlines."""
 
 import re
 from collections import defaultdict
@@ -10,8 +10,11 @@ from bids_scanrescan.derivatives.participant_tables import quality_rows
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.io.atomic import write_text
 from bids_scanrescan.io.columns import describe
-from bids_scanrescan.reports import overlays
+from bids_scanrescan.reports import overlays, wording
 from bids_scanrescan.reports.pages import environment
+from bids_scanrescan.reports.participant import close_ups
+from bids_scanrescan.reports.participant.acquisition import Acquisition, acquisition_of
+from bids_scanrescan.reports.participant.changes import changes_of, methods_in_order
 from bids_scanrescan.reports.participant.pictures import Pictures, draw_scans
 from bids_scanrescan.reports.participant.ratings import with_verdicts
 from bids_scanrescan.reports.participant.volumes import discrepancies, volume_chart, volume_tables
@@ -31,6 +34,8 @@ _MEASURES = {
     "cjv": ("CJV", 2),
     "edge_sharpness_pct": ("Sharpness, %/mm", 1),
     "ripple_pct": ("Ripple, %/mm", 2),
+    "blur_mm": ("Blur, mm", 2),
+    "ghosting_pct": ("Ghosting, %", 1),
     "saturated_pct": ("Saturated, %", 1),
 }
 _STREAMS = {
@@ -78,7 +83,9 @@ def _in_order(dataset: Path, record: ParticipantRecord) -> list[ScanRecord]:
 def _page(
     derivatives: Derivatives, dataset: Path, record: ParticipantRecord, pictures: Pictures
 ) -> str:
-    record, scans = with_verdicts(derivatives, record), _in_order(dataset, record)
+    record, verdicts = with_verdicts(derivatives, record)
+    scans = _in_order(dataset, record)
+    acquisition = acquisition_of(dataset, scans)
     names = {scan.source: _name(scan) for scan in scans}
     results = [result for source in names for result in record.results if result.source == source]
     quality = {row["source"]: row for row in quality_rows(record)}
@@ -88,11 +95,11 @@ def _page(
         if any(column in row for row in quality.values())
     ]
     findings = [
-        *_scan_findings(record, scans),
+        *_scan_findings(record, scans, acquisition),
         *(f for r in results for f in _result_findings(record, r, names[r.source])),
         *(Finding("look", about, text) for about, text in discrepancies(results, names)),
     ]
-    chart = volume_chart(results, names)
+    methods = methods_in_order(results)
     return (
         environment()
         .get_template("participant.html")
@@ -106,14 +113,29 @@ def _page(
             quality=[quality[source] for source in names],
             measured=measured,
             pictures=pictures,
-            chart=chart,
+            chart=volume_chart(results, names),
+            methods=[method.id for method in methods],
+            changes=[changes_of(method, results) for method in methods],
+            verdicts=[each for source in names for each in verdicts if each.source == source],
+            times=acquisition.times,
+            scanners=acquisition.scanners,
+            scales={r.source: r.scale for r in results if r.scale and r.method == methods[0]},
             tables=volume_tables(results),
             logs=_logs(scans, results, names),
             structures=BY_LABEL,
             structures_by_name=BY_NAME,
             overlays=overlays,
+            close_ups=close_ups,
+            wording=wording,
+            signed=_signed,
         )
     )
+
+
+def _signed(value: float, decimals: int) -> str:
+    if not round(value, decimals):
+        return f"{0:.{decimals}f}"
+    return f"{value:+,.{decimals}f}".replace("-", "−")
 
 
 def _about(result: Result) -> str:
@@ -127,14 +149,14 @@ def _name(scan: ScanRecord) -> str:
     return scan.stem.partition("_")[2].replace("_", " ") or scan.stem
 
 
-def _scan_findings(record: ParticipantRecord, scans: Sequence[ScanRecord]) -> Iterator[Finding]:
+def _scan_findings(record: ParticipantRecord, scans: Sequence[ScanRecord], acquisition: Acquisition) -> Iterator[Finding]:
     for scan in scans:
         if rejection := record.rejection(scan):
             yield Finding("invalid", _name(scan), rejection.reason)
         elif scan.examination:
             yield from (Finding("fail", _name(scan), text) for text in scan.examination.problems)
         notes = record.comparison.notes.get(scan.stem, ()) if record.comparison else ()
-        yield from (Finding("look", _name(scan), text) for text in notes)
+        yield from (Finding("look", _name(scan), acquisition.reworded(text)) for text in notes)
 
 
 def _result_findings(record: ParticipantRecord, result: Result, name: str) -> Iterator[Finding]:
@@ -143,6 +165,7 @@ def _result_findings(record: ParticipantRecord, result: Result, name: str) -> It
     about = f"{name}, {result.method.id}"
     if result.failure and not record.rejection(scan):
         yield Finding("invalid", about, result.failure.reason)
+    yield from (Finding("look", about, text) for text in result.notes)
     told = {"", "; ".join(scan.examination.problems) if scan.examination else ""}
     judged = defaultdict(list)
     for measure in result.structures:

@@ -9,14 +9,13 @@ from bids_scanrescan.reports.charts.axes import category_axis, linear_axis
 from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.charts.marks import Style, series_style
 from bids_scanrescan.reports.charts.panel import Panel
+from bids_scanrescan.reports.participant.changes import SMALL_STRUCTURES
 from bids_scanrescan.study.participant_record import Result
 from bids_scanrescan.study.records import StructureMeasure
 from bids_scanrescan.study.structures import STRUCTURES, Structure
 
-# A change from one scan to the next, in percent, that is worth a look.
-LARGE_CHANGE_PCT = 10.0
-LARGE_CHANGE_IF_SMALL_PCT = 20.0
-_SMALL = ("accumbens", "amygdala", "pallidum")
+# A jump from one scan to the next, in percent, that is worth a look.
+_JUMP_PCT, _JUMP_IF_SMALL_PCT = 10.0, 20.0
 _MOST_TICKS = 8
 
 Series = dict[str, StructureMeasure]  # by source, in the scans' order
@@ -26,7 +25,7 @@ Series = dict[str, StructureMeasure]  # by source, in the scans' order
 class VolumeRow:
     structure: Structure
     measures: Series
-    range_pct: float | None
+    baseline_mm3: float | None
 
 
 def _series(results: Sequence[Result]) -> dict[str, dict[int, Series]]:
@@ -44,9 +43,8 @@ def _volumes(series: Series) -> dict[str, float]:
 
 def volume_tables(results: Sequence[Result]) -> dict[str, list[VolumeRow]]:
     def row(structure: Structure, series: Series) -> VolumeRow:
-        mm3 = list(_volumes(series).values())
-        spread = 100 * (max(mm3) - min(mm3)) * len(mm3) / sum(mm3) if len(mm3) > 1 else None
-        return VolumeRow(structure, series, spread)
+        passing = _volumes({source: each for source, each in series.items() if each.qc == "pass"})
+        return VolumeRow(structure, series, next(iter((passing or _volumes(series)).values()), None))
 
     return {
         method: [row(each, by_label[each.label]) for each in STRUCTURES if each.label in by_label]
@@ -59,7 +57,7 @@ def discrepancies(results: Sequence[Result], names: Mapping[str, str]) -> Iterat
     for method, by_label in _series(results).items():
         changes = defaultdict(list)
         for structure in STRUCTURES:
-            limit = LARGE_CHANGE_IF_SMALL_PCT if structure.name in _SMALL else LARGE_CHANGE_PCT
+            limit = _JUMP_IF_SMALL_PCT if structure.name in SMALL_STRUCTURES else _JUMP_PCT
             series = by_label.get(structure.label, {})
             volumes = _volumes({source: m for source, m in series.items() if m.qc == "pass"})
             for a, b in itertools.pairwise(volumes):
@@ -67,7 +65,7 @@ def discrepancies(results: Sequence[Result], names: Mapping[str, str]) -> Iterat
                 if abs(pct) > limit:
                     changes[a, b].append(f"{structure.title} {pct:+.0f}%".replace("-", "−"))
         for (a, b), texts in changes.items():
-            yield f"{names[a]} to {names[b]}, {method}", f"Large change: {', '.join(texts)}."
+            yield f"{names[a]} to {names[b]}, {method}", f"Volumes jump between these two scans: {', '.join(texts)}."
 
 
 def volume_chart(results: Sequence[Result], names: Mapping[str, str]) -> Figure | None:

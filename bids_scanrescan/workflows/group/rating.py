@@ -1,6 +1,7 @@
 """Ratings at the group level: those given now or else those stored."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,11 +33,11 @@ def with_ratings(volumes: pd.DataFrame, folder: GroupFolder, paths: Sequence[Pat
     else:
         return RatedVolumes(volumes, {}, ())
     result = apply_ratings(volumes, ratings, same)
-    return RatedVolumes(result.volumes, result.tables | {_RATED: rated}, (*result.notes, *notes))
+    return replace(result, tables=result.tables | {_RATED: rated}, notes=(*result.notes, *notes))
 
 
-def tell_participant_pages(derivatives: Derivatives, dataset: Path, volumes: pd.DataFrame) -> None:
-    for person in store_verdicts(derivatives, volumes):
+def tell_participant_pages(derivatives: Derivatives, dataset: Path, rated: RatedVolumes) -> None:
+    for person in store_verdicts(derivatives, rated):
         from bids_scanrescan.reports.participant.page import show_verdicts  # slow to import
 
         show_verdicts(derivatives, dataset, person)
