@@ -84,7 +84,7 @@ def run_group(
         summary = [f"Note: {note}" for note in rated.notes]
         summary += summary_lines(tables, (*inputs.notes, *analysis.notes))
     if inputs.dataset and has_review_page(Derivatives(output_dir), inputs.dataset):
-        tell_participant_pages(Derivatives(output_dir), inputs.dataset, inputs.volumes)
+        tell_participant_pages(Derivatives(output_dir), inputs.dataset, rated)
     logger.info("\n".join(summary))
     logger.info(f"Report: {page}")
     return page
