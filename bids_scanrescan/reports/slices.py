@@ -92,12 +92,16 @@ class Pose:
     def brain(self) -> Mosaic:
         return Mosaic(self._tiles(_BRAIN_CUTS, _BRAIN_MIDDLE, 190), 6, 200)
 
-    def _tiles(self, cuts: Mapping[str, Sequence[int]], middle: NDArray[Any], side_mm: float) -> list[Tile]:
+    def _tiles(
+        self, cuts: Mapping[str, Sequence[int]], middle: NDArray[Any], side_mm: float
+    ) -> list[Tile]:
         tiles = []
         for plane, places in cuts.items():
             centres = np.tile(middle[:, None], len(places))
             centres[PLANES[plane][0]] = places
-            tiles += [Tile(plane, centre, side_mm) for centre in move(centres, self.from_template).T]
+            tiles += [
+                Tile(plane, centre, side_mm) for centre in move(centres, self.from_template).T
+            ]
         return tiles
 
 

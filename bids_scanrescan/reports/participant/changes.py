@@ -57,7 +57,12 @@ def methods_in_order(results: Sequence[Result]) -> list[Method]:
     mapped = {result.method for result in results if result.change_map}
     return sorted(
         methods,
-        key=lambda each: (each.stream != "long", not each.uses_template, each not in mapped, each.id),
+        key=lambda each: (
+            each.stream != "long",
+            not each.uses_template,
+            each not in mapped,
+            each.id,
+        ),
     )
 
 

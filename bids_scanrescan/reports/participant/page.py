@@ -149,7 +149,9 @@ def _name(scan: ScanRecord) -> str:
     return scan.stem.partition("_")[2].replace("_", " ") or scan.stem
 
 
-def _scan_findings(record: ParticipantRecord, scans: Sequence[ScanRecord], acquisition: Acquisition) -> Iterator[Finding]:
+def _scan_findings(
+    record: ParticipantRecord, scans: Sequence[ScanRecord], acquisition: Acquisition
+) -> Iterator[Finding]:
     for scan in scans:
         if rejection := record.rejection(scan):
             yield Finding("invalid", _name(scan), rejection.reason)

@@ -44,7 +44,9 @@ def _volumes(series: Series) -> dict[str, float]:
 def volume_tables(results: Sequence[Result]) -> dict[str, list[VolumeRow]]:
     def row(structure: Structure, series: Series) -> VolumeRow:
         passing = _volumes({source: each for source, each in series.items() if each.qc == "pass"})
-        return VolumeRow(structure, series, next(iter((passing or _volumes(series)).values()), None))
+        return VolumeRow(
+            structure, series, next(iter((passing or _volumes(series)).values()), None)
+        )
 
     return {
         method: [row(each, by_label[each.label]) for each in STRUCTURES if each.label in by_label]
@@ -65,7 +67,10 @@ def discrepancies(results: Sequence[Result], names: Mapping[str, str]) -> Iterat
                 if abs(pct) > limit:
                     changes[a, b].append(f"{structure.title} {pct:+.0f}%".replace("-", "−"))
         for (a, b), texts in changes.items():
-            yield f"{names[a]} to {names[b]}, {method}", f"Volumes jump between these two scans: {', '.join(texts)}."
+            yield (
+                f"{names[a]} to {names[b]}, {method}",
+                f"Volumes jump between these two scans: {', '.join(texts)}.",
+            )
 
 
 def volume_chart(results: Sequence[Result], names: Mapping[str, str]) -> Figure | None:
