@@ -28,7 +28,7 @@ class Acquisition:
 
 
 def acquisition_of(dataset: Path, records: Sequence[ScanRecord]) -> Acquisition:
-    """Older records hold serial numbers, so a scanner's name comes from the dataset or is a number."""
+    """Older records hold serial numbers, so a scanner is named by the dataset, or numbered."""
     stored = [record.scan(dataset) for record in records]
     try:
         described = Metadata(dataset).describe(stored)

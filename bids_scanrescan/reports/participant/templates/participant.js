@@ -77,7 +77,7 @@ function pick(link) {
   });
 }
 
-function linkBack(choices) {
+function linkBack(choices = { structure: structure?.value.split("-")[0] ?? "", method: method?.value ?? "" }) {
   byId("to-group").href = `group.html#${new URLSearchParams(choices)}`;
 }
 
@@ -90,7 +90,7 @@ function choose() {
   if (landmark) scrollBy(0, landmark.getBoundingClientRect().top - top);
   const choices = controls.map((control) => [control.id, isBox(control) ? control.checked : control.value]);
   history.replaceState(null, "", `?${new URLSearchParams(choices)}${location.hash.includes("=") ? "" : location.hash}`);
-  if (structure) linkBack({ structure: structure.value.split("-")[0], method: method.value });
+  linkBack();
 }
 
 // The group report links here with its own choice after the #. A method may have its version after an @.
@@ -99,11 +99,15 @@ function restore() {
   const wanted = linked.get("method")?.split("@")[0] ?? choices.get("method");
   if (method && has(method, wanted)) method.value = wanted;
   pick(largestChange(linked.get("structure") ?? "") ?? largestChange());
-  if (location.hash.includes("=")) linkBack(linked);
-  for (const control of location.hash.includes("=") ? [] : controls) {
-    const value = choices.get(control.id);
-    if (isBox(control)) control.checked = value !== "false";
-    else if (has(control, value)) control.value = value;
+  if (location.hash.includes("=")) {
+    linkBack(linked);
+  } else if (location.search) {
+    for (const control of controls) {
+      const value = choices.get(control.id);
+      if (isBox(control)) control.checked = value !== "false";
+      else if (has(control, value)) control.value = value;
+    }
+    linkBack();
   }
   draw();
 }
