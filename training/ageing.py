@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from bids_scanrescan.builtin.fields import pool
-from bids_scanrescan.builtin.grids import Floats, blur, grid_points, ramp, trilinear
-from bids_scanrescan.imaging.geometry import bounding_box
+from bids_scanrescan.builtin.grids import Floats, blur, grid_points, ramp
+from bids_scanrescan.imaging.geometry import bounding_box, trilinear
 from training.anatomy import (
     CHANNEL,
     FLUID,

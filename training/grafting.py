@@ -11,7 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from bids_scanrescan.builtin.fields import pool
-from bids_scanrescan.builtin.grids import Floats, blur, gradient, grid_points, ramp, trilinear
+from bids_scanrescan.builtin.grids import Floats, blur, gradient, grid_points, ramp
+from bids_scanrescan.imaging.geometry import trilinear
 from training.anatomy import (
     CHANNEL,
     FLUID,

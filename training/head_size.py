@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bids_scanrescan.builtin.grids import Floats, blur, grid_points, ramp, sample, transformed
+from bids_scanrescan.builtin.grids import Floats, blur, grid_points, ramp, sample
 from bids_scanrescan.builtin.head_size import (
     DEPTHS,
     RAYS,
@@ -22,6 +22,7 @@ from bids_scanrescan.builtin.head_size import (
     solid_angles,
     template_radii,
 )
+from bids_scanrescan.imaging.geometry import move
 from bids_scanrescan.study.image import Image
 from training.anatomy import random_field
 from training.whole_heads import drawn, label_maps, placed
@@ -140,7 +141,7 @@ def _example(head: Head, rng: np.random.Generator) -> tuple[Floats, Floats]:
     points = ray_points(expected + offsets + beyond)
     seen = _scanned(sample(head.drawings[rng.integers(_DRAWINGS)], points, pose), rng)
     if rng.random() < 0.3:
-        _, y, z = transformed(pose, points)
+        _, y, z = move(points, pose)
         seen *= y - rng.uniform(0.6, 1.4) * z < rng.uniform(75, 110)  # defacing
     return levelled(seen), offsets.astype(np.float32)
 

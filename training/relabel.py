@@ -7,10 +7,10 @@ import torch
 from nibabel.affines import from_matvec
 from scipy import ndimage
 
-from bids_scanrescan.builtin.grids import Floats, grid_points, trilinear
+from bids_scanrescan.builtin.grids import Floats, grid_points
 from bids_scanrescan.builtin.labeller import SIDE_WIDTH
 from bids_scanrescan.builtin.region import SHAPE
-from bids_scanrescan.imaging.geometry import inside
+from bids_scanrescan.imaging.geometry import inside, trilinear
 from training.anatomy import (
     CHANNEL,
     MARGIN,

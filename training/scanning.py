@@ -15,13 +15,11 @@ from bids_scanrescan.builtin.grids import (
     ramp,
     sample,
     separable,
-    transformed,
-    trilinear,
 )
 from bids_scanrescan.builtin.labeller import SIDE_WIDTH
 from bids_scanrescan.builtin.placement import distance_to_brain
 from bids_scanrescan.builtin.region import SHAPE
-from bids_scanrescan.imaging.geometry import box_around
+from bids_scanrescan.imaging.geometry import box_around, move, trilinear
 from training.ageing import AMYGDALA, HIPPOCAMPUS, sink
 from training.anatomy import (
     CHANNEL,
@@ -80,7 +78,7 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     corner = _corner(anatomy, rng)
     places = grid_points(PATCH, from_matvec(np.eye(3), corner))
     pose = random_pose(rng, degrees=4, shift=2, stretch=0.05, size=0.05)
-    voxels = transformed(pose @ from_matvec(np.eye(3), MARGIN), places)
+    voxels = move(places, pose @ from_matvec(np.eye(3), MARGIN))
     voxels += rng.uniform(0, 1.5) * random_field(voxels.shape, 10, rng)
     voxels += rng.uniform(0, 0.5) * random_field(voxels.shape, 4, rng)
     box = box_around(voxels.reshape(3, -1), SIDE, margin=6)
@@ -91,7 +89,7 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     # Stripping and defacing move the template's fit, which must not move a volume.
     misfit = rng.choice([1, 4])
     refit = random_pose(rng, 0.3 * misfit, 0.3 * misfit, 0.003 * misfit, 0.002 * misfit)
-    later = transformed(refit, voxels) + _change(first, rng)
+    later = move(voxels, refit) + _change(first, rng)
     visits = [first, trilinear(part, later - start)]
     if rng.random() < 0.5 and first[HIPPOCAMPUS].max() > 0.5:
         _open_cleft(visits[rng.integers(2)], rng)

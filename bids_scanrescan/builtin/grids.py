@@ -17,9 +17,6 @@ from bids_scanrescan.study.image import Affine, Image
 Floats = NDArray[Any]
 Mask = NDArray[np.bool_]
 
-# Points are sampled in runs this long, so that the temporaries stay in the processor's cache.
-_RUN = 16384
-
 
 def separable(data: Floats, matrices: Sequence[Floats]) -> Floats:
     """Multiply each of the last three axes by its matrix."""
@@ -65,52 +62,15 @@ def canonical(image: Image) -> Image:
     return Image(np.array(turned.data, dtype=np.float32, order="C"), turned.affine)
 
 
-def transformed(matrix: ArrayLike, points: Floats) -> Floats:
-    return geometry.move(points.reshape(3, -1), matrix).reshape(points.shape)
-
-
 def grid_points(shape: Sequence[int], matrix: Affine | None = None) -> Floats:
     points = np.indices(tuple(shape), dtype=np.float32)
-    return points if matrix is None else transformed(matrix, points)
-
-
-def trilinear(data: Floats, voxels: Floats) -> Floats:
-    """Values at voxel coordinates; leading axes of `data` are channels. Edges are continued."""
-    *lead, x, y, z = data.shape
-    channels = data.reshape(-1, x * y * z)
-    points = voxels.reshape(3, -1)
-    top = np.array([[x], [y], [z]], dtype=np.float32) - np.float32(1.001)
-    values = np.empty((len(channels), points.shape[1]), dtype=np.float32)
-    for start in range(0, points.shape[1], _RUN):
-        part = np.clip(points[:, start : start + _RUN], 0, top)
-        whole = np.floor(part)
-        part -= whole
-        i, j, k = whole.astype(np.intp)
-        corner = (i * y + j) * z + k
-        for flat, out in zip(channels, values, strict=True):
-            near = [
-                flat[offset + last :].take(corner, mode="wrap")
-                for last in (0, 1)
-                for offset in (0, y * z, z, y * z + z)
-            ]
-            for share in part[::-1]:
-                half = len(near) // 2
-                for low, high in zip(near[:half], near[half:], strict=True):
-                    high -= low
-                    high *= share
-                    low += high
-                near = near[:half]
-            out[start : start + _RUN] = near[0]
-    return values.reshape(*lead, *voxels.shape[1:])
+    return points if matrix is None else geometry.move(points, matrix)
 
 
 def sample(image: Image, points: Floats, to_world: Affine | None = None) -> Floats:
     """Trilinear values at points, which `to_world` takes to the image's world; 0 beyond it."""
-    to_voxels = np.linalg.inv(image.affine)
-    voxels = transformed(to_voxels if to_world is None else to_voxels @ to_world, points)
-    return np.asarray(
-        trilinear(image.data, voxels) * geometry.inside(voxels, image.data.shape[-3:])
-    )
+    affine = image.affine if to_world is None else np.linalg.solve(to_world, image.affine)
+    return geometry.sample(Image(image.data, affine), points, fill=0)
 
 
 def gradient(data: Floats) -> Floats:

@@ -12,7 +12,7 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from bids_scanrescan.builtin.atlas import DATA
-from bids_scanrescan.builtin.grids import Floats, grid_points, ramp, sample, transformed
+from bids_scanrescan.builtin.grids import Floats, grid_points, ramp, sample
 from bids_scanrescan.builtin.networks import load_network
 from bids_scanrescan.builtin.placement import distance_to_brain
 from bids_scanrescan.imaging import geometry
@@ -103,7 +103,7 @@ def _angles() -> tuple[Floats, Floats]:
 
 def _unseen(scan: Image, to_scan: Affine, radii: Floats) -> float:
     """The part of the skull's inner surface that is outside the field of view."""
-    voxels = transformed(np.linalg.inv(scan.affine) @ to_scan, ray_points(radii[None]))
+    voxels = move(ray_points(radii[None]), np.linalg.inv(scan.affine) @ to_scan)
     return float(np.sum(solid_angles() * ~inside(voxels, scan.data.shape)) / (4 * np.pi))
 
 

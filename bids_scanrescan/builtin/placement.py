@@ -18,11 +18,9 @@ from bids_scanrescan.builtin.grids import (
     coarsened,
     grid_points,
     sample,
-    transformed,
-    trilinear,
     with_gradient,
 )
-from bids_scanrescan.imaging.geometry import corners, inside, nearest_rigid
+from bids_scanrescan.imaging.geometry import corners, inside, move, nearest_rigid, trilinear
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.records import Placement
 
@@ -143,7 +141,7 @@ def _distance_to_ventricles() -> Floats:
 
 def _search(image: Image, poses: list[tuple[float, int, int, int]]) -> list[Affine]:
     """For each pose the best of all shifts, by masked correlation through FFTs; best first."""
-    reach = transformed(image.affine, corners(image.data.shape))
+    reach = move(corners(image.data.shape), image.affine)
     low, high = reach.min(axis=1), reach.max(axis=1)
     shape = [fft.next_fast_len(int(max(side + 48, 230) / _SEARCH_MM)) for side in high - low]
     grid = from_matvec(_SEARCH_MM * np.eye(3), low - 24)
@@ -156,7 +154,7 @@ def _search(image: Image, poses: list[tuple[float, int, int, int]]) -> list[Affi
     found = []
     for size, *pose in poses:
         linear = size * Rotation.from_euler("xyz", pose, degrees=True).as_matrix()
-        points = transformed(from_matvec(np.linalg.inv(linear), BRAIN_CENTRE), offsets)
+        points = move(offsets, from_matvec(np.linalg.inv(linear), BRAIN_CENTRE))
         distance = sample(distance_to_brain(), points)
         mask = ((distance < 2) & (distance != 0)).astype(np.float32)
         model = sample(_smooth_template(3.0), points) * mask
@@ -176,7 +174,7 @@ def _search(image: Image, poses: list[tuple[float, int, int, int]]) -> list[Affi
 
 
 def _in_view(points: Floats, image: Image, matrix: Affine) -> Floats:
-    voxels = transformed(np.linalg.inv(image.affine) @ matrix, points)
+    voxels = move(points, np.linalg.inv(image.affine) @ matrix)
     return points[:, inside(voxels, image.data.shape[-3:])]
 
 
@@ -192,7 +190,7 @@ def _refine(levels: Image, matrix: Affine, spacing: int, sigma: float) -> Affine
     basis = np.linalg.qr(intensity.T)[0].T
     from_place = np.linalg.inv(from_matvec(60 * np.eye(3), BRAIN_CENTRE))
     for _ in range(25):
-        seen = trilinear(levels.data, transformed(np.linalg.inv(levels.affine) @ matrix, points))
+        seen = trilinear(levels.data, move(points, np.linalg.inv(levels.affine) @ matrix))
         values, slopes = seen[0], seen[1:]
         residual = values - (basis @ values) @ basis
         centred = values - values.mean()

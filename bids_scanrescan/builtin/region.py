@@ -19,10 +19,8 @@ from bids_scanrescan.builtin.grids import (
     grid_points,
     sample,
     separable,
-    transformed,
-    trilinear,
 )
-from bids_scanrescan.imaging.geometry import Box, box_around, corners, crop
+from bids_scanrescan.imaging.geometry import Box, box_around, corners, crop, move, trilinear
 from bids_scanrescan.study.image import Affine, Image
 
 # It holds ventricles of 200 mL, and is its own mirror image.
@@ -62,7 +60,7 @@ def on_region(part: Image) -> Floats:
 
 def near_region(image: Image, template_to_scan: Affine) -> Image:
     """A copy of as much of a scan as the region needs."""
-    reach = transformed(np.linalg.inv(image.affine) @ template_to_scan @ GRID, corners(SHAPE))
+    reach = move(corners(SHAPE), np.linalg.inv(image.affine) @ template_to_scan @ GRID)
     part = crop(image, box_around(reach, image.data.shape, margin=_LOBES))
     part = canonical(part if min(part.data.shape) > _LOBES else image)
     # Zero is not always black: MP2RAGE's images, for one, are stored with an offset.
@@ -91,7 +89,7 @@ class View:
     def intensities(self, voxels: Floats) -> Floats:
         """With white matter near 1."""
         fine = _upsampled(self)
-        return trilinear(fine.data, transformed(np.linalg.inv(fine.affine) @ self.to_scan, voxels))
+        return trilinear(fine.data, move(voxels, np.linalg.inv(fine.affine) @ self.to_scan))
 
     def usable(self) -> Mask:
         """Clear of the edge of the field of view or a brain mask, which differ between scans."""

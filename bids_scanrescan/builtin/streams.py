@@ -21,10 +21,10 @@ from bids_scanrescan.builtin.change.scale_notes import scale_notes
 from bids_scanrescan.builtin.change.skull import head_of, scales
 from bids_scanrescan.builtin.drawing import draw
 from bids_scanrescan.builtin.fields import expand
-from bids_scanrescan.builtin.grids import Floats, blur, grid_points, sample, transformed
+from bids_scanrescan.builtin.grids import Floats, blur, grid_points, sample
 from bids_scanrescan.builtin.labeller import Shares, label
 from bids_scanrescan.builtin.region import GRID, View, near_region, region_box, region_voxels
-from bids_scanrescan.imaging.geometry import corners
+from bids_scanrescan.imaging.geometry import corners, move
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.participant_record import Scale
 from bids_scanrescan.study.records import Placement
@@ -154,7 +154,7 @@ def _problems(unexplained: dict[int, float]) -> dict[int, str]:
 
 def _upright(image: Image, side_mm: float) -> Image:
     """On a plain grid, which any viewer shows rightly; the region's is sheared."""
-    reach = transformed(image.affine, corners(image.data.shape))
+    reach = move(corners(image.data.shape), image.affine)
     affine: Affine = from_matvec(side_mm * np.eye(3), reach.min(axis=1))
     shape = (np.ptp(reach, axis=1) / side_mm).astype(int).tolist()
     return Image(sample(image, grid_points(shape, affine)), affine)

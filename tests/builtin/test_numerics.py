@@ -10,6 +10,7 @@ from bids_scanrescan.builtin import fields, grids
 from bids_scanrescan.builtin.change.difference import Reference
 from bids_scanrescan.builtin.change.newton import Curvature, Prior, solve
 from bids_scanrescan.builtin.region import SHAPE
+from bids_scanrescan.imaging import geometry
 
 seeds = st.integers(0, 2**32 - 1)
 shapes = st.tuples(*[st.integers(3, 12)] * 3)
@@ -23,7 +24,7 @@ def noise(seed, *shape):
 def test_trilinear_is_scipys_inside_and_beyond_the_grid(seed, shape):
     data, voxels = noise(seed, 2, *shape), 4 + 5 * noise(seed + 1, 3, 50)
     expected = [ndimage.map_coordinates(each, voxels, order=1, mode="nearest") for each in data]
-    assert grids.trilinear(data, voxels) == pytest.approx(np.array(expected), abs=0.02)
+    assert geometry.trilinear(data, voxels) == pytest.approx(np.array(expected), abs=0.02)
 
 
 @given(seeds, st.floats(0.5, 2))

@@ -20,9 +20,10 @@ from bids_scanrescan.builtin.fields import (
     smooth,
     squared_frequency,
 )
-from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp, trilinear
+from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp
 from bids_scanrescan.builtin.labeller import Shares
 from bids_scanrescan.builtin.region import SHAPE, View, on_region, region_voxels
+from bids_scanrescan.imaging.geometry import trilinear
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 

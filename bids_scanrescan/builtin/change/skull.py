@@ -9,17 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from bids_scanrescan.builtin.grids import (
-    Floats,
-    blur,
-    canonical,
-    coarsened,
-    gradient,
-    sample,
-    transformed,
-)
+from bids_scanrescan.builtin.grids import Floats, blur, canonical, coarsened, gradient, sample
 from bids_scanrescan.builtin.placement import BRAIN_CENTRE, distance_to_brain
-from bids_scanrescan.imaging.geometry import box_around, crop
+from bids_scanrescan.imaging.geometry import box_around, crop, move
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.participant_record import Scale
 
@@ -35,7 +27,7 @@ _SURE = 2.0  # a scale within this many errors of none is left in
 
 def head_of(image: Image, template_to_scan: Affine) -> Image:
     """A coarse copy of as much of a scan as the rays reach."""
-    reach = transformed(np.linalg.inv(image.affine) @ template_to_scan, _rays()[0][..., -1])
+    reach = move(_rays()[0][..., -1], np.linalg.inv(image.affine) @ template_to_scan)
     part = crop(image, box_around(reach, image.data.shape, margin=8))
     return coarsened(canonical(part if min(part.data.shape) > 4 else image), 1.5, 1.0)
 
@@ -80,7 +72,7 @@ def _rays() -> tuple[Floats, Floats]:
     surface = (smooth > 0) & (smooth < 2)
     normals = distance.affine[:3, :3].astype(np.float32) @ gradient(smooth)[:, surface]
     normals /= np.linalg.norm(normals, axis=0)
-    starts = transformed(distance.affine, np.argwhere(surface).T.astype(np.float32))
+    starts = move(np.argwhere(surface).T.astype(np.float32), distance.affine)
     return starts[..., None] + normals[..., None] * _ALONG, normals
 
 
