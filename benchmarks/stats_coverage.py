@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from bids_scanrescan.stats.planning.trials import change_spread, trial_size
 from scipy import stats
 
 from bids_scanrescan.stats import AnalysisOptions, Trial, morey_tests, plan_trial
@@ -24,7 +25,6 @@ from bids_scanrescan.stats.methods.failures import clustered_rate
 from bids_scanrescan.stats.numerics.inference import mean_estimate
 from bids_scanrescan.stats.numerics.power import people_needed
 from bids_scanrescan.stats.numerics.rows import with_limits
-from bids_scanrescan.stats.planning.trials import change_spread, trial_size
 from bids_scanrescan.stats.reliability.multivariate import multivariate
 from bids_scanrescan.stats.reliability.scan_comparisons import reliability
 from bids_scanrescan.stats.reliability.summary import summarise

@@ -26,6 +26,7 @@ SPAN_TITLES: dict[str, str] = {
 }
 # Koo and Li (2016): the least ICC that earns each word.
 GRADES = {"excellent": 0.9, "good": 0.75, "moderate": 0.5, "poor": -math.inf}
+_OUR_OPENINGS = ("the ", "no ", "pooled ", "group ", "method ", "scanner ", "site ", "protocol ")
 _ROUNDING_ERROR = 1e-5
 _ALIKE = 1.5  # the longest interval over the shortest
 
@@ -155,7 +156,7 @@ def capital(text: str) -> str:
 
 def opening(text: str) -> str:
     """The start of a sentence. A name that the user gave keeps its case."""
-    return capital(text) if text.startswith(("the ", "no ", "pooled ")) else text
+    return capital(text) if text.startswith(_OUR_OPENINGS) else text
 
 
 def method_label(method: str) -> str:
@@ -166,8 +167,21 @@ def method_label(method: str) -> str:
     return capital(title.removeprefix("the ").removesuffix(" method"))
 
 
+def called(noun: str, name: str) -> str:
+    """A user's name in a sentence: "the drug group", "group 2", or "siteF", which has its noun."""
+    if noun in name.lower():
+        return name
+    is_code = len(name) == 1 or any(letter.isdigit() for letter in name)
+    return f"{noun} {name}" if is_code else f"the {name} {noun}"
+
+
+def method_name(method: str) -> str:
+    title = method_title(method)
+    return called("method", method) if title == method else title
+
+
 def method_titles(methods: Iterable[str]) -> str:
-    return listed(map(method_title, methods), 4)
+    return listed(map(method_name, methods), 4)
 
 
 def structure_name(row: Row) -> str:
@@ -185,7 +199,7 @@ def structure_title(structure: str, hemisphere: str = MISSING) -> str:
 
 
 def group_name(group: Any) -> str:
-    return "people with no group" if absent(group) else f"group {group}"
+    return "people with no group" if absent(group) else called("group", str(group))
 
 
 def group_titles(groups: Collection[str]) -> dict[str, str]:

@@ -153,7 +153,7 @@ def analyse(
         tables = {name: tables[name] for name in OF_ANY_VALUES if name in tables}
     if whole.origin.any():
         tables = with_signed(tables, whole.of_measures(whole.origin > 0), spans)
-    said = (*remarks(sample, changes, tables), *rate_notes(timeline, tables), *notes)
+    said = (*remarks(sample, tables), *rate_notes(timeline, tables), *notes)
     return Analysis(sample.measure.with_own_names(tables), tuple(map(str, said)))
 
 

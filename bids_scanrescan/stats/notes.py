@@ -59,14 +59,17 @@ def _with(table: pd.DataFrame, reason: Reason) -> pd.DataFrame:
     return table.loc[[reason in reasons_in(cell) for cell in table["reason"]]]
 
 
-def remarks(sample: Sample, changes: Changes | None, tables: Tables) -> Iterator[str]:
+def remarks(sample: Sample, tables: Tables) -> Iterator[str]:
     summary = tables["summary"]
     headline = summary[summary["headline"]]
     if sample.visit.max() > 0:
         yield Note.VISIT_ORDER.format(order=sample.visit_order)
-    if changes and len(set(sample.visit)) > 2:
-        yield Note.CHANGE_VISITS.format(*changes.visits)
-    if (summary["span"] == Span.UNKNOWN).any():
+    spans = set(summary["span"])
+    if (
+        Span.UNKNOWN in spans
+        and spans <= {Span.UNKNOWN, Span.SAME_VISIT}
+        and Span.UNKNOWN not in set(headline["span"])
+    ):
         yield Note.UNDATED
     if (headline["span"] == Span.LONG).any():
         yield Note.NO_ERROR
@@ -76,14 +79,6 @@ def remarks(sample: Sample, changes: Changes | None, tables: Tables) -> Iterator
         yield Note.OTHER_SPAN
     if "summary_by_scanner" in tables:
         yield Note.CHANGED_SCANNER
-    if changes and (replaced := (changes.repeated & ~changes.modelled).any(axis=1)).any():
-        names = some(map(method_title, sample.method_axis["method"][replaced]))
-        yield Note.PAIR_FOR_LONG.format(names=names)
-    if "change_limits" in tables:
-        limits = tables["change_limits"].query("model_disagrees and failed == 'excluded'")
-        if len(limits):
-            names = some(limits["method"].map(method_title) + " in the " + limits["structure"], 3)
-            yield Note.MODEL_DISAGREES.format(names=names)
     if "missing" in tables and len(sample.methods) > 1:
         absent = tables["missing"].query("reason == 'person absent'")
         for method, people in absent.groupby("method")["participant_id"].unique().items():

@@ -50,11 +50,12 @@ class Fold:
 
 @dataclass(frozen=True)
 class Answer:
-    """Whole sentences. The terminal prints the verdict and the warnings, and the page all."""
+    """Whole sentences. The terminal leaves out the details."""
 
     verdict: str
     reasons: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    details: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

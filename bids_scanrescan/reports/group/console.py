@@ -10,7 +10,12 @@ import pandas as pd
 from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.group.answers.findings import Findings
-from bids_scanrescan.reports.group.answers.questions import answered, in_order
+from bids_scanrescan.reports.group.answers.questions import (
+    POOL_VERSIONS,
+    answered,
+    in_order,
+    own_question,
+)
 from bids_scanrescan.reports.group.answers.trial import trial
 from bids_scanrescan.reports.group.blocks import Answer
 from bids_scanrescan.reports.group.results import Results
@@ -18,25 +23,23 @@ from bids_scanrescan.reports.group.sections.quality import left_out_sentences
 
 MOST_LINES = 21  # which leaves room for the lines that name the inputs and the report
 _WIDTH = 120
-_MOST_LEFT_OUT, _FEWEST_NOTES = 10, 4
+_MOST_LEFT_OUT, _FEWEST_NOTES = 5, 3
 
 
 def summary_lines(tables: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> list[str]:
     """The notes come first, so that the answers stay on the screen."""
     results = Results(Path(), tables)
     found = Findings(results, results.featured[0])
-    title = ", ".join([wording.structure_title(found.structure), *results.what_is_measured])
-    noted = [f"Note: {note}" for note in notes]
+    title = [found.title, *results.what_is_measured]
+    if found.methods[1:] and own_question(results) is not POOL_VERSIONS:
+        title.append(f"as measured by {wording.method_name(found.methods[0])}")
+    lines = [f"{', '.join(title)}:", *(line for each in _answers(found) for line in _lines(each))]
     counts = [" ".join(said)] if (said := left_out_sentences(results)) else []
-    answers = _answers(found)
-    for most_reasons in (4, 2, 1, 0):
-        lines = [f"{title}:", *(line for each in answers for line in _lines(each, most_reasons))]
-        room = MOST_LINES - len(lines) - len(counts)
-        if room >= min(len(noted), _FEWEST_NOTES):
-            break
+    room = MOST_LINES - len(lines) - len(counts)
+    noted = [f"Note: {note}" for note in notes]
     if (over := len(noted) - max(room, _FEWEST_NOTES)) > 0:
         # The first are on how the input was read, and the last on what was found in it.
-        noted[: over + 1] = [f"The report has {over + 1} more notes."]
+        noted = [*noted[over + 1 :], f"The report has {over + 1} more notes."]
     left_out = ledger.entries(tables["left_out"]) if "left_out" in tables else ()
     listed = islice(left_out, max(min(room - len(noted), _MOST_LEFT_OUT), 0))
     return [*noted, *counts, *(f"  {entry}" for entry in listed), *lines]
@@ -50,9 +53,9 @@ def _answers(found: Findings) -> list[Answer]:
     return [*(each for own in by_question.values() for each in own), *trial(found, method)]
 
 
-def _lines(answer: Answer, most_reasons: int) -> list[str]:
+def _lines(answer: Answer) -> list[str]:
     return textwrap.wrap(
-        " ".join([answer.verdict, *answer.reasons[:most_reasons], *answer.warnings]),
+        " ".join([answer.verdict, *answer.reasons, *answer.warnings]),
         _WIDTH,
         initial_indent="- ",
         subsequent_indent="  ",

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_scanrescan import __version__
 from bids_scanrescan.derivatives import ledger
-from bids_scanrescan.reports.group.answers.findings import Findings, having
+from bids_scanrescan.reports.group.answers.findings import Findings, cautions, having
 from bids_scanrescan.reports.group.answers.one_person import has_published_rates, own_rate
 from bids_scanrescan.reports.group.answers.pooling import compared_versions, linked_scanners
 from bids_scanrescan.reports.group.answers.rates import covariates
@@ -75,8 +75,8 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
     libraries = listed(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas"))
     yield (
         f"{measures.capitalize()} from {counted(design['n_scans'], 'scan')} of "
-        f"{people(design['n_people'])} were read by bids_scanrescan {__version__}, which used "
-        f"{libraries}."
+        f"{people(design['n_people'])} were analysed with bids_scanrescan {__version__}, "
+        f"using {libraries}."
     )
     recipes = _recipes(results)
     yield from (_method(recipe, cited) for recipe in recipes if recipe["tool"] in TOOLS)
@@ -87,11 +87,11 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
     ):
         if names := [row["method"] for row in others if (row["tool"] == IMPORTED) == imported]:
             titles = listed(map(method_title, dict.fromkeys(names)))
-            yield f"The {measures} of {titles} were {source}."
+            yield f"{measures.capitalize()} were {source} ({titles})."
     if how := words(design.get("head_size_adjustment")):
         yield (
             "Each volume was multiplied by the mean head size over that of its scan"
-            + _TO_THE_POWER * (how == "residual")
+            + (_TO_THE_POWER if how == "residual" else "")
             + "."
         )
     if "template_fit" in results.table("scans"):
@@ -165,7 +165,7 @@ def _errors(results: Results, cited: Cited) -> Iterator[str]:
             f"graded by its 95% interval {cite('koo2016')}."
         )
     yield (
-        "The smallest detectable change was 1.96 √2 times the error of one scan. "
+        "The smallest detectable change was 1.96 × √2 times the error of one scan. "
         "Its interval allowed for heavy tails."
     )
     if has_published_rates(found) and not own_rate(found, found.methods[0]):
@@ -186,25 +186,24 @@ def _errors(results: Results, cited: Cited) -> Iterator[str]:
 
 def _rates(results: Results, cited: Cited) -> Iterator[str]:
     found = _primary(results)
-    slopes = having(found.rows("slopes"), "rate_se")
+    slopes = having(found.rows(found.whole("slopes")), "rate_se")
     if not slopes:
         return
-    reasons = {reason for row in slopes for reason in reasons_in(row["reason"])}
     model = "a linear mixed model of the logarithm, with a random intercept and slope"
     if all(Reason.TWO_VISITS in reasons_in(row["reason"]) for row in slopes):
         model = "the change in the logarithm between two visits"
     yield (
-        f"Rates were estimated in each group by {model}. "
-        f"{_people_in(slopes, 'n_followed')} were followed up."
+        f"Yearly rates were estimated from the {_people_in(slopes, 'n_followed')} who were "
+        f"followed up, by {model}."
     )
     if names := covariates(results):
         yield f"Rates and their differences were adjusted for {names} at baseline."
     if any(row["n_switched"] for row in slopes):
-        yield "The model had a term for each scanner."
-    if Reason.CURVED in reasons:
-        yield "Change was curved, so groups were compared over the follow-up that they shared."
+        yield f"The model had a term for each {results.scanner_noun}."
+    if cautions(found.rows(found.whole("slope_differences")), [Reason.SHARED_FOLLOW_UP]):
+        yield "Groups were compared over the follow-up that they shared."
     if having(found.rows("scanner_effects"), "drift_p_holm"):
-        yield "Each site's rate was tested against the others', with Holm's correction."
+        yield f"Each {results.scanner_noun}'s rate was tested against the others' (Holm)."
 
 
 def _decisions(results: Results, cited: Cited) -> Iterator[str]:

@@ -14,7 +14,7 @@ from bids_scanrescan.reports.pages import participant_link
 from bids_scanrescan.reports.wording import ALL, Row, method_label
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.scans import SCAN_IDS
-from bids_scanrescan.study.structures import BY_NAME
+from bids_scanrescan.study.structures import BY_NAME, MISSING
 
 # The structures that the two papers draw.
 FEATURED = ("hippocampus", "amygdala")
@@ -63,8 +63,15 @@ class Results:
     def what_is_measured(self) -> list[str]:
         """Nothing, for plain volumes."""
         if self.measure is Kind.VOLUME:
-            return ["adjusted for head size"] * ("head_size" in self.tables)
-        return [f"{self.measure.noun} in {self.measure.unit}"] * bool(self.measure.unit)
+            return ["adjusted for head size"] if "head_size" in self.tables else []
+        return [f"{self.measure.noun} in {self.measure.unit}"] if self.measure.unit else []
+
+    @cached_property
+    def scanner_noun(self) -> str:
+        """Sites and protocols are analysed as scanners are, but keep their own name."""
+        volumes, kinds = self.tables["volumes"], ("scanner", "site", "protocol")
+        varying = (kind for kind in kinds if len(set(distinct(volumes, kind)) - {MISSING}) > 1)
+        return next(varying, "scanner")
 
     def table(self, name: str, **values: Any) -> pd.DataFrame:
         """The rows with these values; none if the design did not give this table."""

@@ -34,26 +34,22 @@ class Note(StrEnum):
         "and the plans: {people}."
     )
     VISIT_ORDER = "Visit order: {order}."
-    CHANGE_VISITS = "Two-visit change is from visit {} to visit {}; --change-visits picks others."
     UNDATED = (
-        "Visits without dates may differ by true change as well as by error; --days-between "
-        "states the interval."
+        "The visits have no dates, so they give no error between days and no yearly rate. Give "
+        "the time between them with --days-between."
     )
     NO_ERROR = "No two scans are close in time, so this study does not measure error."
     ONE_PERSON = (
         "To judge one person's change, measure the error in a study of rescans, and then run "
         "scanrescan assess."
     )
-    OTHER_SPAN = "Most people were rescanned at another span than the headline's: see summary.tsv."
-    CHANGED_SCANNER = (
-        "Some people changed scanner or protocol. The summary compares scans from one scanner "
-        "unless its scanners column says otherwise; summary_by_scanner.tsv has both kinds. The "
-        "tables of the two papers hold everyone."
+    OTHER_SPAN = (
+        "The error rests on under half of the people who were rescanned. The others' scans are "
+        "too few or too far apart."
     )
-    PAIR_FOR_LONG = "The change model uses -pair results in place of {names}."
-    MODEL_DISAGREES = (
-        "Mulder's model and the model-free limits differ by over 10% for {names}. Trust the "
-        "model-free limits."
+    CHANGED_SCANNER = (
+        "Some people changed scanner or protocol. Where possible, the error comes from scans that "
+        "share both."
     )
     PERSON_ABSENT = "There are no {plural} by {method} for {people}: see missing.tsv."
     CONFOUNDED = (
@@ -61,6 +57,6 @@ class Note(StrEnum):
         "Bridging scans, of the same people on both scanners a few days apart, would settle it."
     )
     UNDATED_LEFT_OUT = (
-        "Rates of change leave out the undated visits of {n:,} of the people; --days-between "
-        "states their interval."
+        "Visits without dates are left out of the rates (people: {n:,}). Give the time between "
+        "them with --days-between."
     )

@@ -12,7 +12,6 @@ from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.group.page_tables import METHOD, Column, Table, make_table
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.wording import ALL, Row, absent, group_name, number
-from bids_scanrescan.study.methods import method_title
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
@@ -51,13 +50,28 @@ class Findings:
         """The methods that cannot tell people apart."""
         return {row["method"] for row in self.headline if Reason.BLIND in reasons_in(row["reason"])}
 
+    @cached_property
+    def title(self) -> str:
+        """With its side, if only one was measured."""
+        sides = {row["hemisphere"] for row in (*self.headline, *self.rows("slopes"))}
+        if len(sides) == 1:
+            return wording.structure_title(self.structure, *sides)
+        return wording.structure_title(self.structure)
+
+    def scanner(self, name: str) -> str:
+        if any(noun in name.lower() for noun in ("scanner", "site")):
+            return name
+        return wording.called(self.results.scanner_noun, name)
+
     def among(self, group: str) -> str:
         has_groups = group != ALL and self.results.design["n_groups"] > 0
         return f" in {group_name(group)}" if has_groups else ""
 
     def by(self, method: str) -> list[str]:
         """A sentence that names the method, where there is more than one."""
-        return [f"These figures are from {method_title(method)}."] if self.methods[1:] else []
+        return (
+            [f"These figures are from {wording.method_name(method)}."] if self.methods[1:] else []
+        )
 
     def subject(self, row: Row) -> str:
         """Such as "the left hippocampus", or "the thickness of the cuneus"."""

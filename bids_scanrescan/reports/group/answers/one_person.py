@@ -1,6 +1,5 @@
 """Whether the protocol is good enough: the change that it can detect in one person."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
 from bids_scanrescan.reports import wording
@@ -19,15 +18,15 @@ from bids_scanrescan.reports.group.blocks import Answer, Block, present
 from bids_scanrescan.reports.group.page_tables import Column, optional, optional_estimate
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.wording import ALL, Row, absent, listed, number, people, scan_name
-from bids_scanrescan.study.methods import method_title
 from bids_scanrescan.study.options.measure_kinds import Kind
-from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import SIDES
 
 # The hippocampus's yearly loss in percent, from the meta-analysis of Barnes et al. (2009).
 AGEING, ALZHEIMERS = 1.4, 4.7
-_SHOWN = ("both", "the disease, but not normal ageing", "neither")
+# A change as large as the detectable one is seen half the time. This many times it is seen in 80%.
+_FOR_80_PCT_POWER = (1.96 + 0.84) / 1.96
 _MOST_NAMED = 3
 _NEARLY_A_YEAR = 300  # days
 _NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
@@ -39,7 +38,7 @@ _BASES: dict[str, str] = {
     Span.UNKNOWN: "The error comes from {who} with two or more visits.",
 }
 _SPAN_WARNINGS: dict[str, str] = {
-    Span.SAME_VISIT: "Scans on different days will differ by more, so this is a best case.",
+    Span.SAME_VISIT: "The scans compared are from one visit. Scans on different days differ more.",
     Span.UNKNOWN: "The visits have no dates, so this error includes any true change. "
     "Give the time between them with --days-between.",
 }
@@ -50,7 +49,7 @@ def one_person(found: Findings, method: str) -> list[Answer]:
     if not own:
         return []
     if method in found.blind:
-        verdict = f"{wording.opening(method_title(method))} cannot tell people apart."
+        verdict = f"{wording.opening(wording.method_name(method))} cannot tell people apart."
         return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
     measured = having(own, "sdc_pct") or having(own, "sdc_mm3")
     if not measured:
@@ -60,22 +59,27 @@ def one_person(found: Findings, method: str) -> list[Answer]:
     rows = max(grouped(measured, "group").values(), key=largest_cv)
     first, span = max(rows, key=lambda row: row["n"]), rows[0]["span"]
     sizes = _by_side(rows, lambda row: _detectable(found.results.measure, row), "or")
-    verdict = f"In one person{found.among(first['group'])}, a change above {sizes} is "
-    reasons = [
+    limit = f"a change above {sizes} is unlikely to be noise."
+    details = [
         *found.by(method),
-        *_yardstick(found, method, rows),
         _BASES[span].format(who=people(first["n"]), when=wording.time_between(first)),
         *_shift(found, method, first),
         *_share(found, method, rows),
     ]
     warnings = [_SPAN_WARNINGS[span]] if span in _SPAN_WARNINGS else []
     warnings += [*cautions(rows, [Reason.ACROSS_SCANNERS]), *_discordant(found, method, first)]
-    return [Answer(verdict + "unlikely to be noise.", reasons, warnings)]
+    if judged := _against_a_year(found, method, rows):
+        verdict, reasons = judged
+        return [Answer(verdict, [wording.capital(limit), *reasons], warnings, details)]
+    advice = "The protocol is good enough to follow one person if you expect a larger change."
+    return [
+        Answer(f"In one person{found.among(first['group'])}, {limit}", [advice], warnings, details)
+    ]
 
 
 def _by_side(rows: Sequence[Row], figure: Callable[[Row], str], word: str = "and") -> str:
     """Such as "2.1% on the left and 1.9% on the right"."""
-    if len(rows) > 1 and len({figure(row) for row in rows}) == 1:
+    if len({figure(row) for row in rows}) == 1:
         return figure(rows[0])
     sides = {side: f" on the {name}" for side, name in SIDES.items()}
     return listed((figure(row) + sides.get(row["hemisphere"], "") for row in rows), word=word)
@@ -100,28 +104,45 @@ def has_published_rates(found: Findings) -> bool:
     return found.structure == "hippocampus" and found.results.measure is Kind.VOLUME
 
 
-def _yardstick(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[str]:
+def _against_a_year(
+    found: Findings, method: str, rows: Sequence[Row]
+) -> tuple[str, list[str]] | None:
+    """The verdict on the noisier side and its reasons, where a yearly change is known."""
     if not having(rows, "sdc_pct"):
-        return
+        return None
+    noisier, reasons = max(having(rows, "sdc_pct"), key=lambda row: row["sdc_pct"]), []
+    limit = noisier["sdc_pct"]
     if rate := own_rate(found, method):
-        size = wording.unsigned(rate, RATE)
-        shows = size[RATE] > max(row["sdc_pct"] for row in rows)
-        yield (
-            f"Scans a year apart would usually {'show' if shows else 'miss'} the mean change"
-            f"{found.among(rate['group'])}, which is {percent(size, RATE)} a year."
-        )
+        yearly, among = abs(rate[RATE]), found.among(rate["group"])
+        shown = "a year's change in one person"
+        reasons.append(f"The mean change{among} is {percent({RATE: yearly}, RATE)} a year.")
     elif has_published_rates(found):
-        sizes = [x["sdc_pct" if absent(x["sdc_true_pct"]) else "sdc_true_pct"] for x in rows]
-        shown = _SHOWN[bisect_right((AGEING, ALZHEIMERS), max(sizes))]
-        if shown != _SHOWN[bisect_right((AGEING, ALZHEIMERS), min(sizes))]:
-            shown += " on the noisier side"
-        yield (
-            f"The hippocampus shrinks by about {AGEING}% a year in healthy ageing, and by "
-            f"{ALZHEIMERS}% in Alzheimer's disease (Barnes et al., 2009). "
-            f"So scans a year apart would usually show {shown}."
+        # Published rates are true change, of which the method may find only a part.
+        limit = max([limit, *(row["sdc_true_pct"] for row in having(rows, "sdc_true_pct"))])
+        if limit > noisier["sdc_pct"]:
+            true = percent({"true": limit}, "true")
+            reasons.append(f"The method misses part of a loss, so the true loss must be {true}.")
+        yearly, shown = ALZHEIMERS, "a year's change in one person, even in Alzheimer's disease"
+        if limit < AGEING:
+            yearly, shown = AGEING, "a year of normal ageing in one person"
+        elif limit < ALZHEIMERS:
+            shown = "a year of Alzheimer's disease in one person, but not a year of normal ageing"
+        reasons.append(
+            f"The hippocampus shrinks by about {AGEING}% a year in normal ageing, and by "
+            f"{ALZHEIMERS}% in Alzheimer's disease (Barnes et al., 2009)."
         )
     else:
-        yield "The protocol is good enough to follow one person if you expect a larger change."
+        return None
+    is_enough = limit < yearly
+    grade = "good" if _FOR_80_PCT_POWER * limit < yearly else "only just good"
+    verdict = f"the protocol is {grade if is_enough else 'not good'} enough to show {shown}."
+    if Reason.ACROSS_SCANNERS in reasons_in(noisier["reason"]):
+        verdict = f"across {found.results.scanner_noun}s, {verdict}"
+    elif noisier["span"] == Span.SAME_VISIT and is_enough:
+        verdict = f"at best, {verdict}"
+    elif noisier["span"] == Span.UNKNOWN and not is_enough:
+        verdict = f"if the visits were close in time, {verdict}"
+    return wording.capital(verdict), reasons
 
 
 def _shift(found: Findings, method: str, headline: Row) -> Iterator[str]:
@@ -142,7 +163,7 @@ def _share(found: Findings, method: str, rows: Sequence[Row]) -> Iterator[str]:
     shares = _by_side(known, lambda row: f"{number(row['share_found_pct'], 0)}%")
     (source, *_) = having(found.rows("shares", method=method), "share_found_pct")
     whose = "this study" if source["share_source"] == "study" else "another study"
-    yield f"Of a loss simulated in {people(source['n'])} of {whose}, the method found {shares}."
+    yield f"A loss was simulated in {people(source['n'])} of {whose}. The method found {shares}."
 
 
 def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
@@ -155,7 +176,7 @@ def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
         return
     scans, them = ("scans are", "them") if len(names) > 1 else ("scan is", "it")
     which = listed(names, _MOST_NAMED)
-    yield f"{len(names):,} {scans} far from the same person's others, but counted: {which}."
+    yield f"{len(names):,} {scans} far from the same person's other scans: {which}."
     rest = found.rows("summary_without_discordant", method=method, group=group)
     if rest := [row for row in having(rest, "sdc_pct") if row["hemisphere"] != "both"]:
         sizes = _by_side(rest, lambda row: percent(row, "sdc_pct"))
@@ -165,10 +186,10 @@ def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
 def error_columns(results: Results) -> list[Column]:
     return [
         optional_estimate("sdc_pct", "Detectable change, %"),
-        optional_estimate("sdc_mm3", results.measure.heading("The same")),
+        optional_estimate("sdc_mm3", results.measure.heading("Detectable change")),
         optional_estimate("wcv_pct", "Error of one scan (CV), %"),
         optional_estimate("icc_a1", "ICC", 3),
-        Column("Grade", lambda row: "" if absent(row["icc_a1"]) else wording.grade(row)),
+        Column("ICC in words", lambda row: "" if absent(row["icc_a1"]) else wording.grade(row)),
         optional("share_found_pct", "True loss found, %", 0),
         optional_estimate("sdc_true_pct", "Detectable true change, %"),
         page_tables.PEOPLE,

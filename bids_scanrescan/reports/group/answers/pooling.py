@@ -1,6 +1,6 @@
 """Whether two scanners, protocols or versions may be pooled."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from bids_scanrescan.reports.charts.axes import linear_axis
 from bids_scanrescan.reports.group.answers.findings import (
     Findings,
     cautions,
+    grouped,
     having,
     percent,
     with_interval,
@@ -29,7 +30,6 @@ from bids_scanrescan.reports.group.page_tables import (
     text,
 )
 from bids_scanrescan.reports.wording import Row, absent, listed, number, unsigned, words
-from bids_scanrescan.study.methods import method_title
 from bids_scanrescan.study.results.reasons import Pooling, Reason
 
 _VERDICTS: dict[str, str] = {
@@ -42,6 +42,7 @@ _LABELS: dict[str, str] = {
     Pooling.UNDECIDED: "undecided",
     Pooling.POOL: "yes",
 }
+_MARGIN = "The margin is the largest shift that you would ignore. Set it with --margin."
 _CAUTIONS = (Reason.UNDATED_SHIFT, Reason.CURVED, Reason.DISCORDANT)
 _POOLING = (
     Column("Pool?", lambda row: _LABELS.get(words(row.get("pooling")), "")),
@@ -83,25 +84,24 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
         unlinked = found.rows("scanner_effects", method=method)
         if not cautions(unlinked, [Reason.NOT_LINKED]):
             return []
-        why = "Nobody links them, so a shift cannot be told from a difference between their people."
-        return [
-            Answer(
-                "These data cannot say whether the scanners agree.", [why, "No value is corrected."]
-            )
-        ]
+        verdict = f"These data cannot say whether the {found.results.scanner_noun}s agree."
+        why = "Nobody has scans from more than one, so no value is corrected."
+        return [Answer(verdict, [why])]
     row = _worst(rows, "shift_pct")
-    new, old = row["scanner"], row["reference_scanner"]
-    alike = dict.fromkeys(each["scanner"] for each in rows if each["pooling"] == row["pooling"])
-    verdict = _VERDICTS[row["pooling"]].format(f"{listed(alike, 3)} with {old}")
-    reasons = [*found.by(method), *_reasons(found, row, "shift_pct", new, old)]
-    for pooling, said in (
-        (Pooling.POOL, "You may pool"),
-        (Pooling.UNDECIDED, "It is undecided for"),
-    ):
-        names = {each["scanner"]: None for each in rows if each["pooling"] == pooling}
-        if others := [name for name in names if name not in alike]:
-            reasons.append(f"{said} {listed(others, 3)}.")
-    return [Answer(verdict, reasons, cautions([row], _CAUTIONS))]
+    by_verdict: dict[str, list[str]] = {}
+    for own in grouped(rows, "scanner").values():
+        worst = _worst(own, "shift_pct")
+        by_verdict.setdefault(worst["pooling"], []).append(found.scanner(worst["scanner"]))
+    new, old = found.scanner(row["scanner"]), found.scanner(row["reference_scanner"])
+    verdict = _VERDICTS[row["pooling"]].format(
+        f"{listed(by_verdict.pop(row['pooling']), 3)} with {old}"
+    )
+    reasons, details = _reasons(found, row, "shift_pct", new, old)
+    for pooling, names in by_verdict.items():
+        reasons.append(_VERDICTS[pooling].format(listed(names, 3)))
+    if row["pooling"] == Pooling.CORRECT and "scanner_corrected" in found.results.tables:
+        details.append("The corrected values are in scanner_corrected.tsv.")
+    return [Answer(verdict, reasons, cautions([row], _CAUTIONS), [*found.by(method), *details])]
 
 
 def pool_versions(found: Findings, _: str) -> list[Answer]:
@@ -109,29 +109,38 @@ def pool_versions(found: Findings, _: str) -> list[Answer]:
     if not rows:
         return []
     row = _worst(rows, "bias_pct")
-    new, old = method_title(row["method_b"]), method_title(row["method_a"])
+    new, old = wording.method_name(row["method_b"]), wording.method_name(row["method_a"])
     verdict = _VERDICTS[row["pooling"]].format(f"{new} with {old}")
-    return [Answer(verdict, list(_reasons(found, row, "bias_pct", new, old)))]
+    reasons, details = _reasons(found, row, "bias_pct", new, old)
+    return [Answer(verdict, reasons, details=details)]
 
 
-def _reasons(found: Findings, row: Row, shift: str, new: str, old: str) -> Iterator[str]:
+def _reasons(
+    found: Findings, row: Row, shift: str, new: str, old: str
+) -> tuple[list[str], list[str]]:
+    """The reasons for the verdict, and its details."""
     size, way = unsigned(row, shift), "higher" if row[shift] > 0 else "lower"
-    said = f"For {found.subject(row)}, {new} reads {percent(size, shift)} {way} than {old}"
-    yield with_interval(said, size, shift) + "."
-    margin = f"your margin of {found.results.design['margin_pct']:g}%"
+    said = wording.opening(f"{new} reads {percent(size, shift)} {way}")
+    if len({each["hemisphere"] for each in found.headline}) > 1 and row["hemisphere"] != "both":
+        said += f" in {found.subject(row)}"
+    margin = found.results.design["margin_pct"]
     if row["pooling"] == Pooling.POOL:
-        yield f"The shift is within {margin}."
-    elif size[shift] > found.results.design["margin_pct"] and row["pooling"] == Pooling.CORRECT:
-        yield f"That is more than {margin}."
+        against = "The 90% interval, which decides, is within"
+    elif row["pooling"] == Pooling.CORRECT and size[shift] > margin:
+        against = "That is more than"
     else:
-        yield f"The shift may be more than {margin}."
+        against = "The true shift may be more than"
+    reasons = [with_interval(said, size, shift) + ".", f"{against} the margin of {margin:g}%."]
     if not absent(row["n_to_settle"]):
-        yield f"About {wording.people(row['n_to_settle'])} measured both ways would settle it."
+        reasons.append(
+            f"About {wording.people(row['n_to_settle'])} measured both ways would settle it."
+        )
     if not absent(low := row["error_ratio_low"]):
         if low <= 1 <= row["error_ratio_high"]:
-            yield "Neither is clearly noisier."
+            reasons.append("Neither is clearly noisier.")
         else:
-            yield f"The error of {new} is {number(row['error_ratio'], 1)} times that of {old}."
+            reasons.append(f"Its error is {number(row['error_ratio'], 1)} times that of {old}.")
+    return reasons, [_MARGIN]
 
 
 def scanner_steps(found: Findings) -> list[Block]:
@@ -140,19 +149,20 @@ def scanner_steps(found: Findings) -> list[Block]:
         return []
     frame, margin = pd.DataFrame(rows), found.results.design["margin_pct"]
     frame = frame[frame["hemisphere"] == rows[0]["hemisphere"]]
-    frame = frame.assign(row_name=frame["scanner"] + " less " + frame["reference_scanner"])
+    frame = frame.assign(row_name=frame["scanner"] + " minus " + frame["reference_scanner"])
     ends = floats(frame, "shift_pct_low", "shift_pct_high")
     axis = linear_axis("Shift, %", ends, [-margin, margin])
     figure = rows_figure(
         found.results,
         file_name("scanner-step", found.structure),
-        f"{wording.capital(wording.structure_name(rows[0]))}: the step between scanners",
-        "With 95% intervals. The dashed lines are your margin.",
+        f"{wording.capital(wording.structure_name(rows[0]))}: the step between {found.results.scanner_noun}s",
+        "With 95% intervals. The dashed lines are the margin.",
         [Quantity("", frame, "shift_pct", axis, 0, margins=(-margin, margin))],
     )
     sides = [SIDE] if len({row["hemisphere"] for row in rows}) > 1 else []
     columns, source = [METHOD, *sides, *SCANNER_COLUMNS], found.whole("scanner_effects")
-    return present(*figure, found.table(rows, columns, "Agreement between scanners", source))
+    title = f"Agreement between {found.results.scanner_noun}s"
+    return present(*figure, found.table(rows, columns, title, source))
 
 
 def version_table(found: Findings) -> list[Block]:

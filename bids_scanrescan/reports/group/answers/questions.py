@@ -24,8 +24,8 @@ WHICH_METHOD = Question(
     "Which method should I use?", which_method.which_method, which_method.verdict_table
 )
 RATES = Question("How fast is the change?", rates.rates, rates.rate_tables)
-DRIFT = Question("Does a site drift?", rates.drifting_sites, rates.drift_figure)
-POOL_SCANNERS = Question("May I pool the scanners?", pooling.pool_scanners, pooling.scanner_steps)
+DRIFT = Question("Does a {scanner} drift?", rates.drifting_sites, rates.drift_figure)
+POOL_SCANNERS = Question("May I pool the {scanner}s?", pooling.pool_scanners, pooling.scanner_steps)
 POOL_VERSIONS = Question("May I pool the methods?", pooling.pool_versions, pooling.version_table)
 TITLES = {
     GOOD_ENOUGH: "Scan-rescan reliability",
@@ -64,7 +64,7 @@ def answered(
     for question in questions:
         for answer in question.answers(found, method):
             warnings = [text for text in answer.warnings if text not in said]
-            reasons = [text for text in answer.reasons if text not in said]
-            said.update(warnings, reasons)
-            answers[question].append(replace(answer, reasons=reasons, warnings=warnings))
+            details = [text for text in answer.details if text not in said]
+            said.update(warnings, details)
+            answers[question].append(replace(answer, warnings=warnings, details=details))
     return answers

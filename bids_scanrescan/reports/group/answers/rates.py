@@ -20,6 +20,7 @@ from bids_scanrescan.reports.group.page_tables import (
     GROUP,
     METHOD,
     SIDE,
+    Cell,
     Column,
     count,
     estimate,
@@ -34,6 +35,7 @@ from bids_scanrescan.reports.wording import (
     capital,
     group_name,
     listed,
+    opening,
     unsigned,
     words,
 )
@@ -44,10 +46,17 @@ RATE, DIFFERENCE, DRIFT = "rate_pct_per_year", "difference_pct_per_year", "drift
 _LEAVERS = "leavers_difference_pct_per_year"
 _MOST_SITES = 3
 _CAUTIONS = (
-    *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.HEAVY_DROPOUT, Reason.LEAVERS_DIFFER),
-    *(Reason.DISCORDANT, Reason.SINGULAR, Reason.FEW_FOLLOWED, Reason.SOME_UNDATED),
-    Reason.CONFOUNDED,
+    *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.DISCORDANT, Reason.SINGULAR),
+    *(Reason.FEW_FOLLOWED, Reason.CONFOUNDED),
 )
+
+
+def _slowing_cell(row: Row) -> str | Cell:
+    """A group that clearly changes faster has no slowing to speak of."""
+    is_faster = not absent(row.get("slowing_pct_high")) and row["slowing_pct_high"] < 0
+    return "" if is_faster else optional_estimate("slowing_pct", "", 0).cell(row)
+
+
 GROUPS = Column(
     "Groups",
     lambda row: " minus ".join(words(row[f"group_{x}"]) or "none" for x in "ab"),
@@ -55,11 +64,11 @@ GROUPS = Column(
 )
 RATE_COLUMNS = (
     *(GROUP, estimate(RATE, "Rate, % a year"), count("n_followed", "People followed")),
-    optional("dropout_pct", "Left early, %", 0),
+    optional("dropout_pct", "Not followed to the end, %", 0),
 )
 DIFFERENCE_COLUMNS = (
     *(GROUPS, estimate(DIFFERENCE, "Difference, % a year")),
-    *(optional_estimate("slowing_pct", "Slowing, %", 0), p_value("p_holm", "p, Holm")),
+    *(Column("Slowing, %", _slowing_cell, numeric=True), p_value("p_holm", "p, Holm")),
 )
 
 
@@ -78,7 +87,7 @@ def rates(found: Findings, method: str) -> list[Answer]:
     pairs = having(found.rows(found.whole("slope_differences"), method=method), DIFFERENCE)
     if pairs:
         row = _main_pair(found.results, pairs)
-        verdict, reasons = _difference(found, row, len(pairs) > 1)
+        verdict, reasons = _difference(found, row)
         used = [each for each in own if each["group"] in (row["group_a"], row["group_b"])]
     else:
         row = max(measured, key=lambda each: each["n_followed"])
@@ -86,26 +95,33 @@ def rates(found: Findings, method: str) -> list[Answer]:
     if names := covariates(found.results):
         reasons.append(f"This allows for {names}.")
     followed = wording.people(sum(each["n_followed"] for each in used))
-    reasons = [*found.by(method), *reasons, f"It rests on the {followed} who were followed up."]
-    if any(each["dropout_pct"] > 0 for each in having(used, "dropout_pct")):
-        reasons += _leavers(found, used)
-    return [Answer(verdict, reasons, cautions([row, *used], _CAUTIONS))]
+    details = [*found.by(method), f"This rests on the {followed} who were followed up."]
+    if pairs[1:]:
+        details.append("The table compares the other groups.")
+    warnings, dropout = cautions([row, *used], _CAUTIONS), list(_dropout(found, used))
+    if cautions(used, [Reason.HEAVY_DROPOUT, Reason.LEAVERS_DIFFER]):
+        return [Answer(verdict, reasons, [*warnings, *dropout], details)]
+    return [Answer(verdict, reasons, warnings, [*details, *dropout])]
 
 
-def _leavers(found: Findings, rows: Sequence[Row]) -> Iterator[str]:
-    yield "The model assumes that those who left early did so at random."
-    compared = having(rows, _LEAVERS)
-    differing = [row for row in compared if Reason.LEAVERS_DIFFER in reasons_in(row["reason"])]
-    for row in differing:
+def _dropout(found: Findings, rows: Sequence[Row]) -> Iterator[str]:
+    leaving = [row for row in having(rows, "dropout_pct") if row["dropout_pct"] > 0]
+    if not leaving:
+        return
+    most = max(leaving, key=lambda row: row["dropout_pct"])
+    size = wording.number(most["dropout_pct"], 0)
+    yield f"Of the people{found.among(most['group'])}, {size}% were not followed to the end."
+    differing = [row for row in rows if Reason.LEAVERS_DIFFER in reasons_in(row["reason"])]
+    for row in having(differing, _LEAVERS):
         pace = "faster" if row[_LEAVERS] * row[RATE] > 0 else "more slowly"
         size = percent(unsigned(row, _LEAVERS), _LEAVERS)
         yield f"Those who left{found.among(row['group'])} were changing {size} a year {pace}."
-    if compared and not differing:
-        yield "Before they left, their rate was not clearly different."
+    yield "The rates assume that people left at random."
 
 
 def _verb(found: Findings, rate: float) -> str:
-    falls, rises = ("shrank", "grew") if found.results.measure is Kind.VOLUME else ("fell", "rose")
+    is_size = found.results.measure in (Kind.VOLUME, Kind.CHANGE)
+    falls, rises = ("shrank", "grew") if is_size else ("fell", "rose")
     return falls if rate < 0 else rises
 
 
@@ -128,33 +144,41 @@ def _main_pair(results: Results, pairs: Sequence[Row]) -> Row:
     return max(pairs, key=lambda row: abs(row[DIFFERENCE]))
 
 
-def _difference(found: Findings, row: Row, has_others: bool) -> tuple[str, list[str]]:
+def _difference(found: Findings, row: Row) -> tuple[str, list[str]]:
     subject = found.subject(row)
     a, b = group_name(row["group_a"]), group_name(row["group_b"])
     rate_a, rate_b = (row[f"rate_{x}_pct_per_year"] for x in "ab")
-    size, reasons = unsigned(row, DIFFERENCE), []
-    if absent(row["p_holm"]) or row["p_holm"] >= 0.05:
-        verdict = f"The rate of change of {subject} does not clearly differ between {a} and {b}."
-        said = f"The first less the second is {percent(row, DIFFERENCE)} a year"
-        reasons.append(with_interval(said, row, DIFFERENCE) + ".")
+    size = unsigned(row, DIFFERENCE)
+    amount = f"{percent(size, DIFFERENCE)} a year"
+    if rate_a * rate_b > 0:
+        pace = "faster" if abs(rate_a) > abs(rate_b) else "more slowly"
+        said = f"{subject} {_verb(found, rate_b)} {amount} {pace}"
     else:
-        amount = f"{percent(size, DIFFERENCE)} a year"
-        if rate_a * rate_b > 0:
-            pace = "faster" if abs(rate_a) > abs(rate_b) else "more slowly"
-            said = f"{capital(subject)} {_verb(found, rate_b)} {amount} {pace}"
-        else:
-            way = "higher" if row[DIFFERENCE] > 0 else "lower"
-            said = f"The rate of change of {subject} was {amount} {way}"
-        verdict = with_interval(f"{said} in {a} than in {b}", size, DIFFERENCE) + "."
-    if not absent(row["slowing_pct"]):
-        size = unsigned(row, "slowing_pct")
-        amount = wording.number(size["slowing_pct"], 0)
-        limits = wording.interval(size, "slowing_pct", 0, named=True)
-        way = "slowing" if row["slowing_pct"] > 0 else "faster"
-        reasons.append(f"That is {amount}% {way} {limits}.")
-    if has_others:
-        reasons.append("The table compares the other groups.")
-    return verdict, reasons
+        way = "higher" if row[DIFFERENCE] > 0 else "lower"
+        said = f"the rate of change of {subject} was {amount} {way}"
+    said = with_interval(f"{said} in {a} than in {b}", size, DIFFERENCE) + "."
+    each = [percent(row, f"rate_{x}_pct_per_year") for x in "ab"]
+    reasons = ["The two rates were {} and {} a year.".format(*each)]
+    is_clear = not absent(row["p_holm"]) and row["p_holm"] < 0.05
+    if row["group_b"] == found.results.design["untreated_group"] or is_clear:
+        reasons += _slowing(row)
+    if is_clear:
+        return capital(said), reasons
+    verdict = opening(f"{a} and {b} do not clearly differ in their rate of change.")
+    return verdict, [f"In this sample, {said}", *reasons]
+
+
+def _slowing(row: Row) -> Iterator[str]:
+    if absent(row["slowing_pct"]):
+        return
+    if row["slowing_pct"] > 0:
+        limits = wording.interval(row, "slowing_pct", 0, named=True)
+        yield f"That is {wording.number(row['slowing_pct'], 0)}% slowing {limits}".strip() + "."
+        return
+    ends = {"": "", "_low": "_high", "_high": "_low"}
+    times = {f"times{end}": 1 - row[f"slowing_pct{other}"] / 100 for end, other in ends.items()}
+    said = f"That is {wording.number(times['times'], 1)} times as fast"
+    yield with_interval(said, times, "times") + "."
 
 
 def rate_tables(found: Findings) -> list[Block]:
@@ -191,8 +215,8 @@ def drifting_sites(found: Findings, method: str) -> list[Answer]:
         said = f"the rate of change of {subject} is {amount} {way}"
         if all(each[RATE] * row[DRIFT] > 0 for each in overall):
             said = f"{subject} {_verb(found, row[DRIFT])} {amount} faster"
-        said = f"At {site}, {said} than at the other sites"
-        answers.append(Answer(f"{site} drifts.", [with_interval(said, size, DRIFT) + "."]))
+        reason = with_interval(f"There, {said} than elsewhere", size, DRIFT) + "."
+        answers.append(Answer(opening(f"{found.scanner(site)} drifts."), [reason]))
     return answers
 
 
@@ -206,7 +230,7 @@ def drift_figure(found: Findings) -> list[Block]:
     return rows_figure(
         found.results,
         file_name("drift", found.structure),
-        f"{capital(wording.structure_name(rows[0]))}: each site's rate less the others'",
-        "With 95% intervals. Check the scanner and protocol of a site that drifts.",
+        f"{capital(wording.structure_name(rows[0]))}: each {found.results.scanner_noun}'s rate minus the others'",
+        "With 95% intervals. Where there is drift, check the scanner and its protocol.",
         [Quantity("", frame, DRIFT, axis, 0)],
     )

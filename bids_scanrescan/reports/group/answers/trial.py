@@ -9,7 +9,6 @@ from bids_scanrescan.reports.charts.axes import count_axis, linear_axis
 from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.charts.marks import DASHED, DOTTED, Style
 from bids_scanrescan.reports.charts.panel import Panel
-from bids_scanrescan.reports.decisions.caveats import caveat_sentences
 from bids_scanrescan.reports.decisions.grant import grant_paragraph, trial_aim
 from bids_scanrescan.reports.group.answers.findings import Findings, grouped, having
 from bids_scanrescan.reports.group.blocks import Answer, Block, Heading, Quotation, present
@@ -21,10 +20,24 @@ from bids_scanrescan.reports.group.page_tables import (
     estimate,
     optional,
 )
-from bids_scanrescan.reports.wording import Row, absent, people
+from bids_scanrescan.reports.wording import Row, absent, listed, people
+from bids_scanrescan.study.results.reasons import Reason, reasons_in
 from bids_scanrescan.study.spans import Span
 
 SPREAD = "true_change_sd_pct"
+_CAUTIONS = {
+    Reason.SINGULAR: "a singular fit",
+    Reason.CURVED: "curved change",
+    Reason.DISCORDANT: "discordant scans",
+    Reason.HEAVY_DROPOUT: "heavy dropout",
+    Reason.LEAVERS_DIFFER: "leavers who differed from the rest",
+    Reason.ACROSS_SCANNERS: "rescans on different scanners",
+    Reason.LONGER_THAN_PILOT: "a much shorter follow-up",
+    Reason.TWO_VISITS: "only two visits",
+    Reason.UNDATED: "undated visits",
+    Reason.UNDATED_RESCANS: "undated visits",
+    Reason.SAME_VISIT: "only rescans from the same visit",
+}
 _WIDEST_LINEAR = 10  # the most people over the fewest
 
 
@@ -53,24 +66,14 @@ def trial(found: Findings, method: str) -> list[Answer]:
         return []
     size = f"{people(row['n_enrol'])} in each arm {wording.interval(row, 'n_enrol', 0, named=True)}"
     verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {trial_aim(row)}."
-    reasons = found.by(method)
+    reasons, details = [], found.by(method)
     if not absent(row[SPREAD]):
-        reasons.append(
-            f"This assumes that true change varies between people with an SD of {row[SPREAD]:g}%. "
-            "Rescans cannot measure that SD.",
-        )
-    return [Answer(verdict, reasons, caveat_sentences(row))]
-
-
-def trial_in_words(found: Findings, method: str) -> list[Block]:
-    """The page has the warnings once, in the grant paragraph."""
-    answers: list[Block] = []
-    for answer in trial(found, method):
-        pointer = (
-            ["Read the cautions at the end of the grant paragraph."] if answer.warnings else []
-        )
-        answers.append(replace(answer, warnings=pointer))
-    return answers
+        reasons.append(f"This assumes an SD of {row[SPREAD]:g}% between people's true changes.")
+        details.append("Rescans cannot measure that SD, so the table has other values too.")
+    # The grant paragraph has each caution in full, and no page says one twice.
+    topics = [_CAUTIONS[each] for each in reasons_in(row["caveats"]) if each in _CAUTIONS]
+    warning = f"Treat this size with caution: the pilot had {listed(dict.fromkeys(topics))}."
+    return [Answer(verdict, reasons, [warning] if topics else [], details)]
 
 
 def grant(found: Findings, method: str) -> list[Block]:
@@ -120,7 +123,9 @@ def _lengths(found: Findings, source: str) -> Figure | None:
             panel.points(months, sizes, style)
     legend = results.legend(grouped(rows, "method"))
     legend |= {f"SD {spread:g}% a year": Style(dashes=dash) for spread, dash in dashes.items()}
-    effect = "the same slowing" if source == "trial_size" else "a difference of 1% a year"
-    caption = f"To detect {effect}, with a scan every six months."
-    title = f"{wording.structure_title(found.structure)}: people against trial length"
+    effect = f"{rows[0]['effect_pct']:g}% a year between the arms"
+    if not spreads:
+        effect = f"{rows[0]['slowing_pct']:g}% slowing"
+    caption = f"To detect {effect}{found.among(rows[0]['group'])}, with a scan every six months."
+    title = f"{found.title}: people against trial length"
     return Figure(file_name("trial-length", found.structure), title, caption, [panel], legend)

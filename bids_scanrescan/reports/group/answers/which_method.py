@@ -14,15 +14,21 @@ from bids_scanrescan.reports.group.page_tables import (
     number,
     optional_estimate,
 )
-from bids_scanrescan.reports.wording import ALL, Row, absent, method_titles, opening, people
-from bids_scanrescan.study.methods import Ground, method_title
+from bids_scanrescan.reports.wording import (
+    ALL,
+    Row,
+    absent,
+    method_name,
+    method_titles,
+    opening,
+    people,
+)
+from bids_scanrescan.study.methods import Ground
 from bids_scanrescan.study.results.reasons import Verdict, in_words
 
 _MOST_GROUPS = 3
-_UNKNOWN_SENSITIVITY = (
-    "These data cannot show whether it also detects real change best. "
-    "scanrescan sensitivity measures that."
-)
+_UNKNOWN_SENSITIVITY = "These data cannot show which method best detects real change."
+_HOW_TO_MEASURE = "With the scans at hand, “scanrescan sensitivity” measures that."
 _WHY: dict[str, str] = {
     Ground.SMALLEST_TRIAL: "It needs the fewest people to detect a slowing of the change that was "
     "measured here.",
@@ -53,38 +59,46 @@ def _choice(found: Findings, row: Row, among: str) -> Answer:
     if absent(method):
         able = [x["method"] for x in having(found.headline, "wsd") if x["method"] not in blind]
         if ground == Ground.ONE_METHOD and able:
-            return Answer(f"Only {method_title(able[0])} can be judged{among}.", [], warnings)
+            return Answer(f"Only {method_name(able[0])} can be judged{among}.", [], warnings)
         return Answer(f"These data cannot rank the methods{among}.", [], warnings)
-    title = method_title(method)
+    name = method_name(method)
     warnings += _failures(found, row)
     if ground == Ground.MOST_REPEATABLE:
-        return Answer(opening(f"{title} repeats best{among}."), [_UNKNOWN_SENSITIVITY], warnings)
+        beaten = method_titles(_rival(win, method) for win in _wins(found, row))
+        verdict = f"is more repeatable than {beaten}" if beaten else "is the most repeatable"
+        verdict = opening(f"{name} {verdict}{among}.")
+        return Answer(verdict, [_UNKNOWN_SENSITIVITY], warnings, [_HOW_TO_MEASURE])
     if ground == Ground.NO_CLEAR_DIFFERENCE:
         error = "error for each unit of true change" if row["shares_known"] else "error"
-        reasons = [opening(f"{title} has the least {error}, but its lead may be chance.")]
-        reasons += [] if row["shares_known"] else [_UNKNOWN_SENSITIVITY]
-        return Answer(f"No method is clearly the best{among}.", reasons, warnings)
-    named = title if title == method else f"{title} ({method})"
+        reasons = [opening(f"{name} has the least {error}, but its lead may be chance.")]
+        details = [] if row["shares_known"] else [_UNKNOWN_SENSITIVITY, _HOW_TO_MEASURE]
+        return Answer(f"No method is clearly the best{among}.", reasons, warnings, details)
+    named = name if method in name.split() else f"{name} ({method})"
     return Answer(f"Use {named}{among}.", [_WHY[ground]], warnings)
+
+
+def _claim(verdict: Row) -> str:
+    return "better" if verdict["verdict"] == Verdict.BETTER else "more_repeatable"
+
+
+def _wins(found: Findings, choice: Row) -> list[Row]:
+    own = [row for row in found.rows("verdicts") if row["group"] in (choice["group"], ALL)]
+    return [row for row in own if row[_claim(row)] == choice["recommended"]]
+
+
+def _rival(verdict: Row, method: str) -> str:
+    return str(verdict["method_a" if verdict["method_b"] == method else "method_b"])
 
 
 def _failures(found: Findings, choice: Row) -> Iterator[str]:
     method = choice["recommended"]
     for row in found.rows("failures", method=method):
-        if row["subjects_with_failure"]:
+        if failed := row["subjects_with_failure"]:
             tried = people(row["subjects_tried"])
-            yield opening(
-                f"{method_title(method)} failed in {row['subjects_with_failure']:,} of {tried}."
-            )
-    narrow = []
-    for row in found.rows("verdicts"):
-        claim = "better" if row["verdict"] == Verdict.BETTER else "more_repeatable"
-        is_win = row[claim] == method and row["group"] in (choice["group"], ALL)
-        if is_win and row[f"{claim}_with_failures"] != method:
-            other = row["method_a" if row["method_b"] == method else "method_b"]
-            narrow.append(other)
-    if narrow:
-        yield f"Its lead over {method_titles(narrow)} holds only when failed results are left out."
+            yield opening(f"{method_name(method)} failed in {failed:,} of {tried}.")
+    narrow = [win for win in _wins(found, choice) if win[f"{_claim(win)}_with_failures"] != method]
+    if rivals := method_titles(_rival(win, method) for win in narrow):
+        yield f"Its lead over {rivals} holds only when failed results are left out."
 
 
 def _verdict(row: Row) -> str:
@@ -99,10 +113,10 @@ def _verdict(row: Row) -> str:
 
 RATIO = (
     *(number("error_a_pct", "Error of A, %"), number("error_b_pct", "Error of B, %")),
-    estimate("ratio", "A over B"),
+    estimate("ratio", "Ratio, A over B"),
 )
 VERDICT = (
-    optional_estimate("corrected_ratio", "Allowing for change missed"),
+    optional_estimate("corrected_ratio", "Ratio, allowing for change missed"),
     *(PEOPLE, Column("Verdict", _verdict)),
 )
 

@@ -71,7 +71,7 @@ def mulder(results: Results) -> Section:
         ends = (results.design[f"{end}_visit"] for end in ("followup", "baseline"))
         order = wording.words(results.design["visit_order"])
         said = "Change is visit {} minus visit {}, so a loss is negative.".format(*ends)
-        blocks.insert(0, Text(f"{said} Visit order: {order}."))
+        blocks.insert(0, Text(f"{said} --change-visits chooses others. Visit order: {order}."))
     if results.has_failures:
         blocks += under(
             "Failed segmentations",
@@ -116,6 +116,8 @@ def _warnings(results: Results) -> list[Block]:
             "independent, so those limits may be too narrow."
         )
         said.append(Text(words, "note warning", methods=shared))
+    if any(method.partition("@")[0].endswith("-pair") for method in distinct(limits, "method")):
+        said.append(Text("Where a tool has -pair results, the model does not use its -long ones."))
     if len(apart := results.table("change_limits", failed="excluded", model_disagrees=True)):
         structures, methods = distinct(apart, "structure"), distinct(apart, "method")
         named = wording.listed(map(spelled, structures), 4)

@@ -16,9 +16,9 @@ from bids_scanrescan.reports.group.blocks import (
 )
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.group.sections.quality import left_out_sentences
-from bids_scanrescan.reports.wording import counted, structure_title
+from bids_scanrescan.reports.wording import counted
 
-_OWN_PLAN = "For your own effect, visits, power and dropout, run scanrescan plan on this folder."
+_OWN_PLAN = "To choose the effect, visits, power and dropout, run “scanrescan plan” on this folder."
 _MOST_NOTES_OPEN = 6
 
 
@@ -36,9 +36,7 @@ def answers(results: Results) -> Section:
     questions = in_order(results)
     blocks = _by_structure(results, lambda found: _answers(found, questions))
     if results.structures[1:]:
-        advice = (
-            "For another structure's answers, choose it in the menu. The tables below have all."
-        )
+        advice = "For another structure's answers, choose it in the menu at the top."
         blocks.append(Text(advice, "muted", structures=()))
     if said := left_out_sentences(results):
         blocks.append(Text(f"{' '.join(said)} See", "note", ("which, and why", "#quality")))
@@ -57,8 +55,12 @@ def _answers(found: Findings, questions: list[Question]) -> list[Block]:
     blocks: list[Block] = []
     for question in questions:
         if said := _by_method({method: own[question] for method, own in each.items()}):
-            blocks += [Heading(question.words), *said, *question.evidence(found)]
-    return [Heading(structure_title(found.structure), level=2), *blocks]
+            blocks += [
+                Heading(question.words.format(scanner=found.results.scanner_noun)),
+                *said,
+                *question.evidence(found),
+            ]
+    return [Heading(found.title, level=2), *blocks]
 
 
 def trial_size(results: Results) -> Section:
@@ -71,7 +73,7 @@ def _trial(found: Findings) -> list[Block]:
     if not (evidence := trial.trial_evidence(found)):
         return []
     return [
-        *_by_method({method: trial.trial_in_words(found, method) for method in found.methods}),
+        *_by_method({method: trial.trial(found, method) for method in found.methods}),
         *evidence,
         *_by_method({method: trial.grant(found, method) for method in found.methods}),
     ]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.group.blocks import (
+    Block,
     Fold,
     Items,
     Quotation,
@@ -30,7 +31,7 @@ from bids_scanrescan.reports.group.terms import terms_in
 
 def methods(cited: Cited) -> Section:
     saved = ("logs/CITATION.md", "logs/CITATION.md")
-    blocks = [
+    blocks: list[Block] = [
         Quotation(cited.paragraphs),
         Text("This text is yours to use. It is saved, with BibTeX beside it, as", "muted", saved),
         Fold("References", [Items(cited.references, "references")]),
