@@ -1,6 +1,6 @@
 """Labels drawn over slices: outlines, and where two segmentations disagree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +34,14 @@ ONLY_FIRST, ONLY_SECOND, RELABELLED = SKY, ORANGE, "#ffffff"
 _CLOSE_UP_PIXELS = 320
 
 
-def outlines(labels: Labels, mosaic: Mosaic) -> Iterator[tuple[int, NDArray[np.float64]]]:
+def outlines(
+    labels: Labels, mosaic: Mosaic, wanted: Container[int] = BY_LABEL
+) -> Iterator[tuple[int, NDArray[np.float64]]]:
     """Each closed line round a label, as rows of x and y in the mosaic's pixels."""
     for top, left in mosaic.corners:
         tile = labels[top : top + mosaic.side, left : left + mosaic.side]
         for label, box in enumerate(ndimage.find_objects(tile), start=1):
-            if box is None or label not in BY_LABEL:
+            if box is None or label not in wanted:
                 continue
             mask = np.zeros([side.stop - side.start + 2 for side in box], np.float32)
             mask[1:-1, 1:-1] = tile[box] == label
@@ -50,10 +52,12 @@ def outlines(labels: Labels, mosaic: Mosaic) -> Iterator[tuple[int, NDArray[np.f
                 yield label, np.asarray(line) + origin
 
 
-def outline_paths(labels: Labels, mosaic: Mosaic) -> dict[int, str]:
+def outline_paths(
+    labels: Labels, mosaic: Mosaic, wanted: Container[int] = BY_LABEL
+) -> dict[int, str]:
     """SVG path data for each label, in quarters of a pixel."""
     paths: dict[int, str] = {}
-    for label, line in outlines(labels, mosaic):
+    for label, line in outlines(labels, mosaic, wanted):
         points = np.rint(4 * line[: -1 : 2 if len(line) > 16 else 1]).astype(int)
         steps = " ".join(map(str, np.diff(points, axis=0, prepend=0).ravel().tolist()))
         paths[label] = f"{paths.get(label, '')}M0 0m{steps.replace(' -', '-')}z"

@@ -75,6 +75,10 @@ class Mosaic:
     def labels(self, labels: Image, to_scan: Affine) -> NDArray[np.uint8]:
         return np.nan_to_num(self._cut(labels, to_scan, order=0)).astype(np.uint8)
 
+    def inside(self, fractions: Image, to_scan: Affine) -> NDArray[np.uint8]:
+        """1 where over half of a voxel belongs to the region."""
+        return (self._cut(fractions, to_scan, order=1) > 0.5).view(np.uint8)
+
     def _cut(self, image: Image, to_scan: Affine, order: int) -> NDArray[np.float32]:
         return sample(image, move(self.points, to_scan), order).reshape(self.shape)
 

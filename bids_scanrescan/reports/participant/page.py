@@ -17,7 +17,12 @@ from bids_scanrescan.reports.participant.acquisition import Acquisition, acquisi
 from bids_scanrescan.reports.participant.changes import changes_of, methods_in_order
 from bids_scanrescan.reports.participant.pictures import Pictures, draw_scans
 from bids_scanrescan.reports.participant.ratings import with_verdicts
-from bids_scanrescan.reports.participant.volumes import discrepancies, volume_chart, volume_tables
+from bids_scanrescan.reports.participant.volumes import (
+    discrepancies,
+    head_sizes,
+    volume_chart,
+    volume_tables,
+)
 from bids_scanrescan.study.design import in_time_order
 from bids_scanrescan.study.participant_record import Failure, ParticipantRecord, Result, ScanRecord
 from bids_scanrescan.study.structures import BY_LABEL, BY_NAME
@@ -120,6 +125,7 @@ def _page(
             times=acquisition.times,
             scanners=acquisition.scanners,
             scales={r.source: r.scale for r in results if r.scale and r.method == methods[0]},
+            head_sizes=head_sizes(record),
             tables=volume_tables(results),
             logs=_logs(scans, results, names),
             structures=BY_LABEL,

@@ -14,8 +14,9 @@ from bids_scanrescan.imaging.geometry import bounding_box, crop
 from bids_scanrescan.io.images import read_image
 from bids_scanrescan.reports.overlays import Labels, disagreement, outline_paths
 from bids_scanrescan.reports.participant.close_ups import CloseUps, upright_points
+from bids_scanrescan.reports.participant.volumes import head_sizes
 from bids_scanrescan.reports.review.voxels import remove_outdated_images, write_review_images
-from bids_scanrescan.reports.slices import data_url, pose_of, read_shown
+from bids_scanrescan.reports.slices import Pose, data_url, pose_of, read_shown
 from bids_scanrescan.study.errors import ScanError
 from bids_scanrescan.study.image import Affine, Image
 from bids_scanrescan.study.participant_record import ParticipantRecord, Result, ScanRecord
@@ -30,6 +31,7 @@ class DrawnScan:
     brain: str  # data URLs
     structures: str
     outlines: dict[str, dict[int, str]] = field(default_factory=dict)  # by method and label
+    intracranial: str = ""  # its outline on the pictures of the whole brain
     close_ups: str = ""
     close_outlines: dict[str, dict[int, str]] = field(default_factory=dict)
     # By method: which template the map is against, and the map.
@@ -89,6 +91,7 @@ def draw_scans(
         )
         drawn = DrawnScan(number, scan.source, scan.stem in aligned, brain, structures)
         pictures.scans.append(drawn)
+        drawn.intracranial = _intracranial(derivatives, record, scan, pose, pictures.unreadable)
         stored = _stored_labels(derivatives, record, scan, pictures.unreadable)
         sliced = []
         for result, labels in stored:
@@ -110,6 +113,25 @@ def draw_scans(
         pictures.close_labels = close_ups.labels
         _add_maps(derivatives, record, close_ups, to_scans, pictures)
     return pictures
+
+
+def _intracranial(
+    derivatives: Derivatives,
+    record: ParticipantRecord,
+    scan: ScanRecord,
+    pose: Pose,
+    unreadable: list[str],
+) -> str:
+    head_size = head_sizes(record).get(scan.source)
+    if not (head_size and head_size.image):
+        return ""
+    try:
+        fractions = read_image(derivatives.root / head_size.image)
+    except ScanError as error:
+        unreadable.append(f"{head_size.image}: {error.cause}")
+        return ""
+    mosaic = pose.brain()
+    return outline_paths(mosaic.inside(fractions, pose.to_scan), mosaic, [1]).get(1, "")
 
 
 def _close_ups(

@@ -10,7 +10,7 @@ from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.charts.marks import Style, series_style
 from bids_scanrescan.reports.charts.panel import Panel
 from bids_scanrescan.reports.participant.changes import SMALL_STRUCTURES
-from bids_scanrescan.study.participant_record import Result
+from bids_scanrescan.study.participant_record import HeadSize, ParticipantRecord, Result
 from bids_scanrescan.study.records import StructureMeasure
 from bids_scanrescan.study.structures import STRUCTURES, Structure
 
@@ -39,6 +39,11 @@ def _series(results: Sequence[Result]) -> dict[str, dict[int, Series]]:
 
 def _volumes(series: Series) -> dict[str, float]:
     return {source: each.volume_mm3 for source, each in series.items() if each.volume_mm3}
+
+
+def head_sizes(record: ParticipantRecord) -> dict[str, HeadSize]:
+    """By source."""
+    return {result.source: result.head_size for result in record.results if result.head_size}
 
 
 def volume_tables(results: Sequence[Result]) -> dict[str, list[VolumeRow]]:

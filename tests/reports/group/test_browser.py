@@ -57,7 +57,7 @@ def test_moreys_design_without_scripts(morey, open_page):
     assert page.locator("#answers h2").all_inner_texts() == ["Hippocampus"]
     assert page.locator("#answers h3").first.inner_text() == "Is the protocol good enough?"
     assert "23 people whose visits were 7 days apart" in page.inner_text("#answers")
-    which = page.locator(".answer", has_text="FreeSurfer repeats best.")
+    which = page.locator(".answer", has_text="FreeSurfer is more repeatable than FSL FIRST.")
     assert sum(which.bounding_box()[x] for x in ("y", "height")) < 900
     assert "Table II" not in page.inner_text("main")
 

@@ -57,7 +57,7 @@ def test_the_answers_are_the_chosen_structures_and_methods(page):
     assert "amygdala" in page.inner_text("#planning blockquote")
     choose(page, structure="hippocampus", method="first")
     assert "These figures are from FSL FIRST." in answers()
-    assert "the method found 20%" in answers()
+    assert "The method found 20%" in answers()
     assert "FSL FIRST" in page.inner_text("#planning blockquote")
     choose(page, structure="brainstem", method="synthseg")
     assert "There is no answer here for Brainstem with SynthSeg." in page.inner_text("#answers")

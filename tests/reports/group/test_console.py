@@ -21,20 +21,32 @@ def test_the_method_that_finds_more_is_recommended_from_shipped_shares():
     volumes = study(6, noise={"builtin-cross": 0.3, "builtin-long": 0.45}, days=[0, 7])
     text = said(volumes.assign(tool_version="1"))
     assert "Use the built-in longitudinal method (builtin-long)." in text
-    assert "of another study, the method found" in text
+    assert "Hippocampus, as measured by the built-in longitudinal method:" in text
     text = said(volumes)
     assert "Use " not in text
-    assert text.count("cannot show whether it also detects real change best") == 1
+    assert text.count("cannot show which method best detects real change") == 1
 
 
 @pytest.mark.parametrize(
     ("noise", "shown"),
-    [(0.2, "show both"), (1, "show the disease, but not normal ageing"), (3, "show neither")],
+    [
+        (0.2, "good enough to show a year of normal ageing"),
+        (0.9, "good enough to show a year of Alzheimer's disease"),
+        (1.3, "only just good enough to show a year of Alzheimer's disease"),
+        (3, "not good enough"),
+    ],
 )
 def test_rescans_open_on_whether_the_protocol_is_good_enough(noise, shown):
     text = said(study(30, noise={"m": noise}, days=[0, 7]))
-    assert "Hippocampus: - In one person, a change above" in text
-    assert f"So scans a year apart would usually {shown}" in text
+    assert f"Hippocampus: - The protocol is {shown}" in text
+    assert "is unlikely to be noise" in text
+
+
+def test_the_verdict_says_what_kind_of_rescan_it_rests_on():
+    assert "- At best, the protocol is good" in said(study(30, 1, 2, noise={"m": 0.2}))
+    noisy = study(30, noise={"m": 3})
+    assert "- If the visits were close in time, the protocol is not good" in said(noisy)
+    assert "- Across scanners, the protocol" in said(noisy.assign(scanner=noisy["session_id"]))
 
 
 def test_a_structure_without_a_published_rate_gets_no_yardstick():
@@ -55,7 +67,7 @@ def test_the_shift_and_a_discordant_scan_stand_beside_the_answer():
     volumes.loc[odd, "volume_mm3"] *= 0.75
     without = quick(volumes.drop(odd)).tables["summary"]["sdc_pct"]
     text = said(volumes)
-    assert "but counted: sub-04 ses-2 run-1." in text
+    assert "other scans: sub-04 ses-2 run-1." in text
     assert "would be {:.1f}% on the left and {:.1f}% on the right".format(*without) in text
 
 
@@ -69,11 +81,13 @@ def follow_up(extra_loss):
 
 def test_a_trial_opens_on_the_difference_between_its_arms():
     text = said(follow_up(lambda rows: -2 * (rows["group"] == "drug")))
-    pattern = r"Hippocampus: - The hippocampus shrank (\S+)% a year more slowly in group drug than"
+    pattern = (
+        r"Hippocampus: - The hippocampus shrank (\S+)% a year more slowly in the drug group than"
+    )
     assert float(re.search(pattern, text)[1]) == pytest.approx(2, abs=0.15)
     assert int(re.search(r"That is (\d+)% slowing \(95%", text)[1]) == pytest.approx(50, abs=4)
-    assert "A trial in group placebo needs" in text
-    assert "does not clearly differ" in said(follow_up(lambda rows: 0))
+    assert "A trial in the placebo group needs" in text
+    assert "do not clearly differ" in said(follow_up(lambda rows: 0))
 
 
 def test_a_drifting_site_is_named():
@@ -83,15 +97,19 @@ def test_a_drifting_site_is_named():
     volumes = follow_up(lambda rows: 2 * (site(rows) == "site1"))
     text = said(volumes.assign(scanner=site(volumes)))
     assert re.findall(r"- (\w+) drifts", text) == ["site1"]
-    assert "a year faster than at the other sites" in text
+    assert "a year faster than elsewhere" in text
 
 
 @pytest.mark.parametrize(
     ("step", "noise", "verdict"),
     [
-        (3, 0.3, "Correct before you pool new with old."),
-        (0, 0.3, "You may pool new with old."),
-        (0, 4, "These data cannot yet say whether you may pool new with old."),
+        (3, 0.3, "Correct before you pool the new scanner with the old scanner."),
+        (0, 0.3, "You may pool the new scanner with the old scanner."),
+        (
+            0,
+            4,
+            "These data cannot yet say whether you may pool the new scanner with the old scanner.",
+        ),
     ],
 )
 def test_two_scanners_open_on_whether_to_pool(step, noise, verdict):
@@ -100,15 +118,16 @@ def test_two_scanners_open_on_whether_to_pool(step, noise, verdict):
     volumes["volume_mm3"] *= 1 + step / 100 * is_new
     text = said(volumes.assign(scanner=np.where(is_new, "new", "old")))
     assert f"Hippocampus: - {verdict}" in text
-    assert not step or "higher than old" in text
+    assert not step or re.search(r"The new scanner reads \d\.\d% higher", text)
 
 
 def test_two_methods_on_single_scans_open_on_whether_to_pool():
     volumes = study(20, 1, noise={"v6": 0.3, "v7": 0.3})
     volumes["volume_mm3"] *= np.where(volumes["method"] == "v7", 0.97, 1)
     text = said(volumes)
-    assert "Hippocampus: - Correct before you pool v7 with v6." in text
-    assert "lower than v6" in text
+    assert "Hippocampus: - Correct before you pool method v7 with method v6." in text
+    assert re.search(r"Method v7 reads \d\.\d% lower", text)
+    assert "The limits of agreement for one scan are −" in text
 
 
 def test_a_step_between_scanners_sizes_no_trial():

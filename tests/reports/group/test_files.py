@@ -48,7 +48,7 @@ def test_a_blind_method_is_not_called_better(tmp_path):
     sensitivity = sensitivity_table({"steady": 10, "noisy": 98})
     page = group_page(tmp_path, small(people=30, groups=["g"]), days=7, sensitivity=sensitivity)
     text = page.read_text()
-    assert "<b>Use noisy.</b>" in text
+    assert "<b>Use the noisy method.</b>" in text
     assert "noisy is better" in text
     assert "98.0 <small>(88.2 to 108)</small>" in text
     assert (tmp_path / "group/figures/sensitivity_warp_4.svg").is_file()
@@ -73,7 +73,7 @@ def test_the_methods_text_has_what_was_used_and_nothing_else(tmp_path):
     text = (tmp_path / "logs/CITATION.md").read_text()
     assert "used FreeSurfer 7.4.1 (Fischl et al., 2002), through one unbiased" in text
     assert "fs-long (volumes=voxel count)" in text
-    assert r"The volumes of \<b\>first were read from existing results." in text
+    assert r"Volumes were read from existing results (\<b\>first)." in text
     assert not re.search("FSL|Nipype|Dice|mixed model|failed|Sensitivity", text)
     cited = set(re.findall(r"[(;] ?([A-Z]\w+)[^();\n]*, (\d{4})", text))
     entries = re.findall(r"@article\{(\w+),", (tmp_path / "logs/CITATION.bib").read_text())

@@ -68,7 +68,7 @@ def linked_scanners(found: Findings, **values: str) -> list[Row]:
 def compared_versions(found: Findings) -> list[Row]:
     """Pooling is the question for two versions of one method, or where nobody was rescanned."""
     rows = having(found.rows("method_agreement", failed="excluded"), "pooling")
-    if not having(found.headline, "wsd"):
+    if not found.results.design["n_rescanned"]:
         return rows
     return [x for x in rows if x["method_a"].partition("@")[0] == x["method_b"].partition("@")[0]]
 
@@ -112,6 +112,8 @@ def pool_versions(found: Findings, _: str) -> list[Answer]:
     new, old = wording.method_name(row["method_b"]), wording.method_name(row["method_a"])
     verdict = _VERDICTS[row["pooling"]].format(f"{new} with {old}")
     reasons, details = _reasons(found, row, "bias_pct", new, old)
+    low, high = (percent(row, f"{end}_limit_pct") for end in ("lower", "upper"))
+    reasons.append(f"The limits of agreement for one scan are {low} and {high}.")
     return [Answer(verdict, reasons, details=details)]
 
 
@@ -151,17 +153,18 @@ def scanner_steps(found: Findings) -> list[Block]:
     frame = frame[frame["hemisphere"] == rows[0]["hemisphere"]]
     frame = frame.assign(row_name=frame["scanner"] + " minus " + frame["reference_scanner"])
     ends = floats(frame, "shift_pct_low", "shift_pct_high")
+    nouns = f"{found.results.scanner_noun}s"
     axis = linear_axis("Shift, %", ends, [-margin, margin])
     figure = rows_figure(
         found.results,
         file_name("scanner-step", found.structure),
-        f"{wording.capital(wording.structure_name(rows[0]))}: the step between {found.results.scanner_noun}s",
+        f"{wording.capital(wording.structure_name(rows[0]))}: the step between {nouns}",
         "With 95% intervals. The dashed lines are the margin.",
         [Quantity("", frame, "shift_pct", axis, 0, margins=(-margin, margin))],
     )
     sides = [SIDE] if len({row["hemisphere"] for row in rows}) > 1 else []
     columns, source = [METHOD, *sides, *SCANNER_COLUMNS], found.whole("scanner_effects")
-    title = f"Agreement between {found.results.scanner_noun}s"
+    title = f"Agreement between {nouns}"
     return present(*figure, found.table(rows, columns, title, source))
 
 

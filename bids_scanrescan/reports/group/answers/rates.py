@@ -230,7 +230,7 @@ def drift_figure(found: Findings) -> list[Block]:
     return rows_figure(
         found.results,
         file_name("drift", found.structure),
-        f"{capital(wording.structure_name(rows[0]))}: each {found.results.scanner_noun}'s rate minus the others'",
+        f"{capital(wording.structure_name(rows[0]))}: each rate minus that of the others",
         "With 95% intervals. Where there is drift, check the scanner and its protocol.",
         [Quantity("", frame, DRIFT, axis, 0)],
     )

@@ -42,7 +42,7 @@ from bids_scanrescan.study.tools import TOOLS
 
 PUBLISHED_MARKS = {"freesurfer": Style(GREY, "bar"), "first": Style(GREY, "cross")}
 INTRODUCTION = (
-    "Morey and colleagues asked how well FreeSurfer and FSL FIRST repeat a volume. They scanned 23 "
+    "Morey and colleagues asked how repeatable FreeSurfer and FSL FIRST are. They scanned 23 "
     "people four times: twice an hour apart, and twice more a week later."
 )
 INTERVALS = {"within": "Runs of one visit", "between": "Different visits"}
@@ -50,7 +50,7 @@ INTERVALS = {"within": "Runs of one visit", "between": "Different visits"}
 
 def morey(results: Results) -> Section:
     measure = results.measure
-    overlap = " and overlap" * (measure is Kind.VOLUME)
+    overlap = " and overlap" if measure is Kind.VOLUME else ""
     blocks = [
         *_forest(results),
         *under(
