@@ -18,6 +18,12 @@ def outline_loss(log_shares: Tensor, shares: Tensor, truth: Tensor) -> Tensor:
     return dice.sum() / 4 - _CROSS_ENTROPY * (truth * log_shares).sum() / truth[:, 0].numel()
 
 
+def volume_loss(shares: Tensor, truth: Tensor) -> Tensor:
+    """Outlines alone reward a structure of average size, whatever the brain."""
+    found, true = (each[:, _STRUCTURES].sum(dim=(0, 2)) for each in (shares, truth))
+    return ((found - true).abs() / (true + 2 * _SMALL)).sum() / 4
+
+
 def change_loss(shares: Tensor, truth: Tensor) -> Tensor:
     """The error of each structure's change of volume between the batch's two scans."""
     found, true = (each[:, _STRUCTURES].sum(dim=2) for each in (shares, truth))

@@ -54,9 +54,8 @@ _MIDDLE = MARGIN + np.array([48, 80, 68])
 class Scanner:
     """What two scans of one person usually share."""
 
-    levels: tuple[
-        float, float, float
-    ]  # of fluid, grey matter, and what is twice as bright as white
+    # Of fluid, of grey matter, and of what is twice as bright as white matter.
+    levels: tuple[float, float, float]
     blur: Floats
     sharpening: float
     slices: Floats  # their thickness along each axis
@@ -93,13 +92,13 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     visits = [first, trilinear(part, later - start)]
     if rng.random() < 0.5 and first[HIPPOCAMPUS].max() > 0.5:
         _open_cleft(visits[rng.integers(2)], rng)
-    if rng.random() < 0.25:
+    if rng.random() < 0.35:
         _line_ventricles(visits[rng.integers(2)], rng)
     scanner, kept = Scanner.random(rng), _kept(first, voxels, rng)
     for visit in visits:
         kept = _kept(visit, voxels, rng) if rng.random() < 0.5 else kept
         visit[0] = _scan(visit[0], scanner, rng) * kept
-        scanner = Scanner.random(rng) if rng.random() < 0.2 else scanner
+        scanner = Scanner.random(rng) if rng.random() < 0.3 else scanner
     return np.stack(visits), places
 
 
@@ -136,7 +135,7 @@ def _change(anatomy: Floats, rng: np.random.Generator) -> Floats:
     rates[0] = 0
     source = np.tensordot(rates.astype(np.float32), anatomy, 1)
     offsets = flow_from(blur(source, rng.uniform(0.5, 1.5)))
-    if rng.random() < 0.35:
+    if rng.random() < 0.5:
         slopes = gradient(blur(ramp(anatomy[0], FLUID, GREY - 0.05), 0.8))
         normals = blur(slopes / (np.linalg.norm(slopes, axis=0) + 0.05), 0.7)
         offsets += normals * np.float32(rng.normal(0, 0.4))
@@ -156,8 +155,9 @@ def _line_ventricles(anatomy: Floats, rng: np.random.Generator) -> None:
     """New lesions around the ventricles, which may be as dark as the caudate beside them."""
     near = ramp(blur(anatomy[VENTRICLE], rng.uniform(1.5, 4)), 0.01, 0.04)
     patches = ramp(random_field(PATCH, 10, rng), -1.2, -0.8)
-    share = blur(near * patches * free_white_matter(anatomy), 0.6) * (1 - anatomy[1:].sum(axis=0))
-    anatomy[0] -= share.clip(0, 1) * np.maximum(anatomy[0] - rng.uniform(0.55, 0.82), 0)
+    share = ramp(blur(near * patches * free_white_matter(anatomy), 1.0), 0.1, 0.5)
+    share *= (1 - anatomy[1:].sum(axis=0)).clip(0, 1)
+    anatomy[0] -= share * np.minimum(rng.uniform(0.15, 0.4), anatomy[0] / 2)
 
 
 def _kept(anatomy: Floats, voxels: Floats, rng: np.random.Generator) -> Floats | float:
@@ -173,9 +173,10 @@ def _kept(anatomy: Floats, voxels: Floats, rng: np.random.Generator) -> Floats |
     distance = sample(distance_to_brain(), voxels, WHOLE_GRID) + random_field(PATCH, 5, rng)
     near = blur(anatomy[1:].sum(axis=0), rng.uniform(0.6, 2)) > 0.1
     kept = (distance < rng.uniform(-1, 4)) | near
-    if rng.random() < 0.4:  # the fluid around the brain goes too
-        cavities = blur(anatomy[FLUIDS].sum(axis=0), 1.0) > 0.1
-        kept &= (blur(anatomy[0], 1.0) > 0.4) | cavities
+    if rng.random() < 0.6:  # the fluid around the brain goes too, and a little of the brain
+        cavities = blur(anatomy[FLUIDS].sum(axis=0), 1.5) > 0.03
+        outside = blur((blur(anatomy[0], 0.8) < 0.45) * ~cavities * np.float32(1), 1.5)
+        kept &= outside < (rng.uniform(0.15, 0.6) + 0.1 * random_field(PATCH, 5, rng)).clip(0.08)
     return blur(kept.astype(np.float32), 0.5)
 
 

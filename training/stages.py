@@ -13,7 +13,7 @@ import torch
 from bids_scanrescan.builtin.grids import Floats
 from training.ageing import aged
 from training.grafting import painted
-from training.losses import change_loss, outline_loss
+from training.losses import change_loss, outline_loss, volume_loss
 from training.network import Network, in_blocks
 from training.prepare import load
 from training.relabel import relabel
@@ -35,11 +35,12 @@ class Stage:
 STAGES = (
     Stage("grafts", 3000, 2e-3, (1, 0, 0), 0.3),
     Stage("heads", 6000, 1.5e-3, (0.4, 0.6, 0), 2),
-    Stage("old", 4000, 1e-3, (0.17, 0.35, 0.48), 3),
+    Stage("old", 5000, 1e-3, (0.2, 0.35, 0.45), 4),
 )
 # An anatomy takes as long to make as two steps, so each serves a few of the steps around it.
 _STEPS_EACH, _IN_USE = 8, 40
 _WARM_UP, _CHECKPOINT_STEPS = 100, 250
+_VOLUME_WEIGHT = 0.3
 _AVERAGING = 0.998  # volumes wander from step to step, and the weights' running mean does not
 
 
@@ -97,7 +98,8 @@ def _losses(
         odds = network(image, places[None, :, ::2, ::2, ::2])
     log_shares = odds.float().log_softmax(dim=1)
     shares = log_shares.exp()
-    return outline_loss(log_shares, shares, truth), change_loss(shares, truth)
+    outlines = outline_loss(log_shares, shares, truth) + _VOLUME_WEIGHT * volume_loss(shares, truth)
+    return outlines, change_loss(shares, truth)
 
 
 def _anatomies(

@@ -1,13 +1,15 @@
 """Real anatomies, young and old, that come as label maps of whole heads without images.
 
 Each is drawn as a T1w image. Its outlines follow another protocol than HOA 2, so they are moved by
-the mean distance between the two protocols. What is particular to the person stays.
+the mean distance between the two protocols. Every head's volume changes by the same factor, so
+that atrophy stays as large as it was.
 """
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, optimize
 
 from bids_scanrescan.builtin.grids import Floats, blur, canonical, grid_points, ramp, sample
 from bids_scanrescan.builtin.placement import place
@@ -55,6 +57,15 @@ _INTENSITIES = {
 _YOUNG_VENTRICLE = 12_000  # voxels of one side, at most
 _DRAWINGS = 3
 _MISLABELLED = ("head07_dseg.nii.gz", 0)  # most of this left hippocampus is labelled as cortex
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Between the two protocols, for one structure of young people."""
+
+    distance: Floats  # how far HOA 2's outline lies outside the other
+    centre: Floats
+    ratio: float  # of HOA 2's volume to the other
 
 
 def label_maps(data: Path) -> list[Path]:
@@ -128,11 +139,8 @@ def _lifelike(image: Floats, cisterns: Floats, rng: np.random.Generator) -> Floa
 
 def _protocol_difference(
     network: Network, young: list[tuple[list[Floats], Floats]], rng: np.random.Generator
-) -> dict[int, tuple[Floats, Floats]]:
-    """For each structure: how far HOA 2's outline lies outside this protocol's, and its centre.
-
-    The network has learnt HOA 2's outlines in young people, so it stands in for their tracers.
-    """
+) -> dict[int, Difference]:
+    """The network has learnt HOA 2's outlines in young people, so it stands in for the tracers."""
     pairs = [(labelled(network, images[0], rng), classes) for images, classes in young]
     found = {}
     for channel in TISSUES:
@@ -144,26 +152,35 @@ def _protocol_difference(
             difference = (_depth(ours[channel]) - theirs) * surface
             sums += _shifted(np.stack([difference, surface]), middle - centre)
         total, weight = blur(sums, 2.0) + 0.02 * blur(sums, 6.0)
-        found[channel] = (total / (weight + 1e-4), middle)
+        ratios = [
+            ours[channel].sum() / theirs[channel - 1].sum(dtype="f4") for ours, theirs in pairs
+        ]
+        found[channel] = Difference(total / (weight + 1e-4), middle, float(np.median(ratios)))
     return found
 
 
-def _in_our_protocol(
-    classes: Floats, image: Floats, protocol: dict[int, tuple[Floats, Floats]]
-) -> Floats:
+def _in_our_protocol(classes: Floats, image: Floats, protocol: dict[int, Difference]) -> Floats:
     fluids, tissues = np.subtract(FLUIDS, 1), np.subtract(TISSUES, 1)
-    moved = classes.copy()
-    for channel, (difference, middle) in protocol.items():
-        own = classes[channel - 1]
-        depth = _depth(own) + _shifted(difference, _centre(own) - middle)
-        moved[channel - 1] = ramp(depth, -0.8, 0.8)
-    # No protocol moves an edge that faces fluid.
-    room = np.minimum(1 - classes[fluids].sum(axis=0), ramp(image, FLUID, GREY - 0.1)).clip(min=0)
-    wet = ramp(blur(1 - room, 0.8), 0.1, 0.3)
-    moved[tissues] += wet * (classes[tissues] - moved[tissues])
     free = (1 - classes[fluids].sum(axis=0)).clip(min=0)
+    wet = ramp(blur(1 - np.minimum(free, ramp(image, FLUID, GREY - 0.1)), 0.8), 0.1, 0.3)
+    moved = classes.copy()
+    for channel, difference in protocol.items():
+        moved[channel - 1] = _moved(classes[channel - 1], difference, wet)
     moved[tissues] *= np.minimum(free / (moved[tissues].sum(axis=0) + 1e-6), 1)
     return moved
+
+
+def _moved(own: Floats, difference: Difference, wet: Floats) -> Floats:
+    """No protocol moves an edge that faces fluid, so the other edges make up the volume."""
+    depth = _depth(own) + _shifted(difference.distance, _centre(own) - difference.centre)
+
+    def grown(mm: float) -> Floats:
+        return wet * own + (1 - wet) * ramp(depth + np.float32(mm), -0.8, 0.8)
+
+    def miss(mm: float) -> float:
+        return abs(grown(mm).sum() - difference.ratio * own.sum())
+
+    return grown(optimize.minimize_scalar(miss, bounds=(-1.5, 1.5), options={"xatol": 0.01}).x)
 
 
 def _centre(shares: Floats) -> Floats:
