@@ -24,12 +24,12 @@ from bids_scanrescan.builtin.head_size import (
 )
 from bids_scanrescan.imaging.geometry import move
 from bids_scanrescan.study.image import Image
-from training.anatomy import random_field
+from training.anatomy import FLUID, random_field
 from training.whole_heads import drawn, label_maps, placed
 
 log = logging.getLogger(__name__)
 
-_STEPS, _WIDTH = 2500, 48
+_STEPS, _WIDTH = 5000, 48
 _DRAWINGS = 3
 _SINUSES, _SOFT_TISSUE, _BONE, _MARROW = 202, 207, 215, 216
 _FORAMEN_MM = -74  # the template's height below which fluid belongs to the spine
@@ -137,13 +137,22 @@ def _example(head: Head, rng: np.random.Generator) -> tuple[Floats, Floats]:
     offsets = (radii - expected).clip(DEPTHS[0], DEPTHS[-1])
     # Skulls, and the fluid inside them, are thicker and thinner than in these few heads.
     beyond = DEPTHS[:, None, None] - offsets
-    beyond = beyond * np.where(beyond > 0, *np.exp(rng.normal(0, 0.18, 2)))
-    points = ray_points(expected + offsets + beyond)
-    seen = _scanned(sample(head.drawings[rng.integers(_DRAWINGS)], points, pose), rng)
+    beyond = beyond * np.where(beyond > 0, *np.exp(rng.normal(0, 0.14, 2)))
+    gap = _atrophy(ray_points(radii[None])[2], rng)
+    points = ray_points(expected + offsets + beyond + np.clip(-beyond - 1, 0, gap))
+    seen = sample(head.drawings[rng.integers(_DRAWINGS)], points, pose)
+    fluid = np.minimum(ramp(-beyond, 0.5, 1.5), ramp(gap + beyond, -1.5, -0.5)) * ramp(gap, 0, 1)
+    seen = _scanned(seen + fluid * (FLUID - seen), rng)
     if rng.random() < 0.3:
         _, y, z = move(points, pose)
         seen *= y - rng.uniform(0.6, 1.4) * z < rng.uniform(75, 110)  # defacing
     return levelled(seen), offsets.astype(np.float32)
+
+
+def _atrophy(heights: Floats, rng: np.random.Generator) -> Floats:
+    """Millimetres of fluid that are added between the brain and the top of the skull."""
+    most = rng.uniform(0, 6) * (rng.random() < 0.35)
+    return most * ramp(heights, -20, 30) * ramp(random_field((1, *RAYS), 8, rng), -2, 1)
 
 
 def _scanned(rays: Floats, rng: np.random.Generator) -> Floats:
