@@ -24,10 +24,11 @@ class ToolRow:
 TOOLS = {
     BUILTIN: ToolRow(
         "the built-in method",
-        "rushmore2022 fonov2011",
+        "rushmore2022 billot2023 fonov2011",
         STREAMS,
-        described="a U-Net that learnt the Harvard-Oxford Atlas 2.0's labels under simulated "
-        "ageing, in the space of the ICBM 2009c template",
+        described="a U-Net in the space of the ICBM 2009c template, which learnt from the "
+        "Harvard-Oxford Atlas 2.0's labels of Human Connectome Project scans and from SynthSeg's "
+        "label maps of young and old heads",
         default=True,
     ),
     "first": ToolRow("FSL FIRST", "patenaude2011", default=True),
@@ -42,17 +43,25 @@ EXTERNAL_TOOLS = tuple(name for name in RUNNABLE_TOOLS if name != BUILTIN)
 
 # Release 0.1.0 stored a digest for version 1 of the built-in method.
 STORED_VERSIONS = {"097be6741849": "1"}
-_BUILTIN_1 = replace(
-    TOOLS[BUILTIN],
-    papers="frazier2005 makris2006 fonov2011",
-    described="deformable registration of the Harvard-Oxford atlas on the ICBM 2009c template",
-)
+_EARLIER_BUILTIN = {
+    "1": replace(
+        TOOLS[BUILTIN],
+        papers="frazier2005 makris2006 fonov2011",
+        described="deformable registration of the Harvard-Oxford atlas on the ICBM 2009c template",
+    ),
+    "2": replace(
+        TOOLS[BUILTIN],
+        papers="rushmore2022 fonov2011",
+        described="a U-Net that learnt the Harvard-Oxford Atlas 2.0's labels under simulated "
+        "ageing, in the space of the ICBM 2009c template",
+    ),
+}
 
 
 def tool_row(tool: str, version: str) -> ToolRow:
     """As it was for the results that this version stored."""
-    is_first = tool == BUILTIN and STORED_VERSIONS.get(version, version) == "1"
-    return _BUILTIN_1 if is_first else TOOLS[tool]
+    earlier = _EARLIER_BUILTIN if tool == BUILTIN else {}
+    return earlier.get(STORED_VERSIONS.get(version, version), TOOLS[tool])
 
 
 def major_version(version: str) -> int | None:

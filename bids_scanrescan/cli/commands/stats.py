@@ -8,7 +8,6 @@ from dataclasses import replace
 from bids_scanrescan.cli.exits import DONE, SOME_FAILED
 from bids_scanrescan.cli.options import analysis_flags, app_flags, argument_types, reading_flags
 from bids_scanrescan.study.errors import UserError
-from bids_scanrescan.study.options.analysis_options import HEAD_SIZE_ADJUSTMENTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,12 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reading_flags.add_arguments(parser)
     app_flags.add_ratings(parser)
     analysis_flags.add_arguments(parser)
-    parser.add_argument(
-        "--adjust-head-size",
-        choices=HEAD_SIZE_ADJUSTMENTS,
-        help="analyse volumes as in a head of average size, by their ratio to the eTIV or ICV, or "
-        "as residuals of log volume on its logarithm",
-    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -44,9 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from bids_scanrescan.workflows.group.from_existing import analyse_existing, describe_reading
 
     reading, analysis = reading_flags.from_args(args), analysis_flags.from_args(args)
-    analysis = replace(
-        analysis, measure=reading.measure.value, adjust_head_size=args.adjust_head_size
-    )
+    analysis = replace(analysis, measure=reading.measure.value)
     with reading_flags.offering_commands(args):
         if args.dry_run:
             print(describe_reading(args.inputs, reading))

@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from bids_scanrescan.study.options.analysis_options import AnalysisOptions
+from bids_scanrescan.study.options.analysis_options import HEAD_SIZE_ADJUSTMENTS, AnalysisOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="HEADER",
         help="columns, such as Age Sex, for which rates, their differences, scanners' shifts and "
         "plans are adjusted",
+    )
+    group.add_argument(
+        "--adjust-head-size",
+        "--adjust_head_size",
+        choices=HEAD_SIZE_ADJUSTMENTS,
+        help="analyse volumes as in a head of average size, by their ratio to the intracranial "
+        "volume or by regression on it",
     )
     group.add_argument(
         "--margin",
@@ -111,6 +118,7 @@ def from_args(args: argparse.Namespace) -> AnalysisOptions:
         seed=args.bootstrap_seed,
         primary_structure=args.primary_structure,
         covariates=tuple(name for word in args.covariates for name in word.split(",") if name),
+        adjust_head_size=args.adjust_head_size,
         margin_pct=args.margin,
         sums=dict(args.sums),
     )

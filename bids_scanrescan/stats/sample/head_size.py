@@ -59,7 +59,10 @@ def _head_sizes(sample: Sample, notes: list[str]) -> tuple[Array, Array]:
     """Person by scan by method, and for each method the name of the measure."""
     scans = count(sample.values("excluded"), (0, 1)) * _are_heads(sample)
     if not scans.any():
-        remedy = "Give a table with eTIV, ICV or TIV too, and keep it in --structures."
+        remedy = (
+            "Run the built-in method on scans with a skull, or give a table with eTIV, ICV or TIV. "
+            "Keep it in --structures."
+        )
         raise UserError(_OPTION, "the input holds no head size", remedy)
     # A method that measures none, such as FIRST, takes the head size that most scans have.
     own, titles = scans.any(axis=1), sample.method_axis["method"]
