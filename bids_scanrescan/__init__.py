@@ -1,3 +1,3 @@
 """Scan-rescan reliability of subcortical volumes."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 UNKNOWN_VERSION = "unknown"  # of a tool that does not state its own
 
 Matrix = list[list[float]]
