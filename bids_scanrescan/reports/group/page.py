@@ -52,14 +52,19 @@ def write_group_page(
     """
     results = Results(output_dir, tables, dataset, notes)
     main_text, papers_text = methods_text.of_answers(results), methods_text.of_papers(results)
+    whole_text = main_text.followed_by(papers_text)
     report = [build(results) for build in SECTIONS]
     report += [closing.methods(main_text), closing.files(results, report)]
     about = Text(ABOUT_PAPERS, link=("the main report", "group.html"))
     papers = [Section("about", "About", "", [about]), morey(results), mulder(results)]
-    papers += [closing.not_run(results), closing.methods(papers_text)]
+    papers += [
+        closing.not_run(results),
+        closing.methods(papers_text),
+        closing.references(whole_text),
+    ]
     blocks = flattened(block for section in (*report, *papers) for block in section.blocks)
     save_figures(Derivatives(output_dir).group / "figures", blocks)
-    main_text.followed_by(papers_text).write(output_dir / "logs")
+    whole_text.write(output_dir / "logs")
     write = partial(
         write_page,
         template="group.html",

@@ -7,7 +7,7 @@ import pandas as pd
 from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.charts.axes import count_axis, linear_axis
 from bids_scanrescan.reports.charts.figure import Figure
-from bids_scanrescan.reports.charts.marks import DASHED, DOTTED, Style
+from bids_scanrescan.reports.charts.marks import series_style
 from bids_scanrescan.reports.charts.panel import Panel
 from bids_scanrescan.reports.decisions.grant import grant_paragraph, trial_aim
 from bids_scanrescan.reports.group.answers.findings import Findings, grouped, having
@@ -76,15 +76,15 @@ def trial(found: Findings, method: str) -> list[Answer]:
     return [Answer(verdict, reasons, [warning] if topics else [], details)]
 
 
-def grant(found: Findings, method: str) -> list[Block]:
+def chart_and_grant(found: Findings, method: str) -> list[Block]:
     row = quoted(found, method)
     if row is None:
         return []
     paragraph = grant_paragraph(row, found.results.measure)
-    return [Heading("A paragraph for a grant"), Quotation([paragraph])]
+    return present(_lengths(found, row), Heading("A paragraph for a grant"), Quotation([paragraph]))
 
 
-def trial_evidence(found: Findings) -> list[Block]:
+def sizes_table(found: Findings) -> list[Block]:
     source = _source(found)
     rows = having(found.rows(source, headline=True), "n_enrol")
     if not rows:
@@ -96,36 +96,35 @@ def trial_evidence(found: Findings) -> list[Block]:
         *(METHOD, GROUP, optional(SPREAD, "Assumed SD of true change, %", 0)),
         *(estimate("n_enrol", "People in each arm", 0), count("n_measured", "People in the pilot")),
     ]
-    table = found.table(rows, columns, "Trial sizes, with 95% intervals", source)
-    return present(table, _lengths(found, source))
+    return present(found.table(rows, columns, "Trial sizes, with 95% intervals", source))
 
 
-def _lengths(found: Findings, source: str) -> Figure | None:
-    rows = having(found.rows("trial_lengths"), "n_enrol")
-    rows = [row for row in rows if absent(row[SPREAD]) == (source == "trial_size")]
+def _lengths(found: Findings, quoted: Row) -> Figure | None:
+    """The quoted trial, made shorter and longer. It has a line for each assumed spread."""
+    method, is_assumed = quoted["method"], not absent(quoted[SPREAD])
+    rows = having(found.rows("trial_lengths", method=method), "n_enrol")
+    rows = [row for row in rows if is_assumed != absent(row[SPREAD])]
     if not rows:
         return None
-    frame, results = pd.DataFrame(rows), found.results
+    frame = pd.DataFrame(rows)
     lengths, needed = floats(frame, "length_months"), floats(frame, "n_enrol")
     ticks = tuple((month, f"{month:g}") for month in sorted({0, *lengths}))
     x = replace(linear_axis("Length of the trial, months", lengths, [0]), ticks=ticks)
     y = linear_axis("People in each arm", needed, [0])
     if needed.max() > _WIDEST_LINEAR * needed.min():
         y = count_axis("People in each arm (log scale)", needed)
-    panel = Panel("", x, y, 280, 190)
-    spreads = sorted({row[SPREAD] for row in having(rows, SPREAD)})
-    dashes = dict(zip(spreads, (DOTTED, "", DASHED), strict=False))
-    for method, own in grouped(rows, "method").items():
-        for spread, line in (grouped(own, SPREAD) if spreads else {"": own}).items():
-            style = replace(results.style(method), dashes=dashes.get(spread, ""))
-            months, sizes = ([row[name] for row in line] for name in ("length_months", "n_enrol"))
-            panel.line(months, sizes, style)
-            panel.points(months, sizes, style)
-    legend = results.legend(grouped(rows, "method"))
-    legend |= {f"SD {spread:g}% a year": Style(dashes=dash) for spread, dash in dashes.items()}
-    effect = f"{rows[0]['effect_pct']:g}% a year between the arms"
-    if not spreads:
-        effect = f"{rows[0]['slowing_pct']:g}% slowing"
-    caption = f"To detect {effect}{found.among(rows[0]['group'])}, with a scan every six months."
-    title = f"{found.title}: people against trial length"
-    return Figure(file_name("trial-length", found.structure), title, caption, [panel], legend)
+    panel, legend = Panel("", x, y, 400, 190), {}
+    lines = grouped(rows, SPREAD) if is_assumed else {"": rows}
+    for at, (spread, line) in enumerate(lines.items()):
+        style = series_style(at)
+        months, sizes = ([row[name] for row in line] for name in ("length_months", "n_enrol"))
+        panel.line(months, sizes, style)
+        panel.points(months, sizes, style)
+        if is_assumed:
+            legend[f"SD {spread:g}% a year"] = style
+    effect = "a difference of {effect_pct:g}% a year" if is_assumed else "{slowing_pct:g}% slowing"
+    caption = f"To detect {effect.format(**rows[0])}, with a scan every six months."
+    if is_assumed:
+        caption += " The table has the sizes at 12 months."
+    name = file_name("trial-length", found.structure, *([method] if found.methods[1:] else []))
+    return Figure(name, f"{found.title}: people against trial length", caption, [panel], legend)

@@ -71,7 +71,8 @@ def _choice(found: Findings, row: Row, among: str) -> Answer:
     if ground == Ground.NO_CLEAR_DIFFERENCE:
         error = "error for each unit of true change" if row["shares_known"] else "error"
         reasons = [opening(f"{name} has the least {error}, but its lead may be chance.")]
-        details = [] if row["shares_known"] else [_UNKNOWN_SENSITIVITY, _HOW_TO_MEASURE]
+        reasons += [] if row["shares_known"] else [_UNKNOWN_SENSITIVITY]
+        details = [] if row["shares_known"] else [_HOW_TO_MEASURE]
         return Answer(f"No method is clearly the best{among}.", reasons, warnings, details)
     named = name if method in name.split() else f"{name} ({method})"
     return Answer(f"Use {named}{among}.", [_WHY[ground]], warnings)

@@ -70,10 +70,10 @@ def trial_size(results: Results) -> Section:
 
 
 def _trial(found: Findings) -> list[Block]:
-    if not (evidence := trial.trial_evidence(found)):
+    if not (table := trial.sizes_table(found)):
         return []
     return [
         *_by_method({method: trial.trial(found, method) for method in found.methods}),
-        *evidence,
-        *_by_method({method: trial.grant(found, method) for method in found.methods}),
+        *table,
+        *_by_method({method: trial.chart_and_grant(found, method) for method in found.methods}),
     ]

@@ -7,7 +7,6 @@ import pandas as pd
 from bids_scanrescan.reports.charts.figure import Figure
 from bids_scanrescan.reports.group.blocks import (
     Block,
-    Fold,
     Items,
     Quotation,
     Section,
@@ -31,12 +30,15 @@ from bids_scanrescan.reports.group.terms import terms_in
 
 def methods(cited: Cited) -> Section:
     saved = ("logs/CITATION.md", "logs/CITATION.md")
-    blocks: list[Block] = [
-        Quotation(cited.paragraphs),
-        Text("This text is yours to use. It is saved, with BibTeX beside it, as", "muted", saved),
-        Fold("References", [Items(cited.references, "references")]),
-    ]
+    advice = "This text is yours to use. It is saved, with its references and BibTeX, as"
+    blocks: list[Block] = [Quotation(cited.paragraphs), Text(advice, "muted", saved)]
     return Section("methods", "Methods text", "Methods text", blocks if cited.paragraphs else [])
+
+
+def references(cited: Cited) -> Section:
+    """Those of both pages."""
+    listed = [Items(cited.references, "references")] if cited.keys else []
+    return Section("references", "References", "References", listed)
 
 
 def _not_run(results: Results, main: bool) -> Table | None:
