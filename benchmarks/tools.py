@@ -9,6 +9,7 @@ time is taken off. Exits 1 if a method costs more than 5 CPU s a scan, or ignore
 import argparse
 import resource
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +18,7 @@ import nibabel as nib
 import numpy as np
 from scipy.ndimage import shift
 
-from tests.datasets import app, named_files, scan_path
+from tests.datasets import APP, named_files, scan_path
 from tests.standins import Home, install_freesurfer, install_fsl
 
 METHODS = (
@@ -46,7 +47,8 @@ def cpu_seconds(*words: object) -> float:
     def used() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-    before, done = used(), app(*words)
+    before = used()
+    done = subprocess.run([APP, *map(str, words)], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     return used() - before

@@ -13,7 +13,7 @@ os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.browser", "tests.placements"]
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.resolve().parents[1] / "shared" / "data"

@@ -3,10 +3,14 @@
 import hashlib
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import nibabel as nib
 import pandas as pd
+
+from bids_scanrescan.cli.app import main
 
 APP = str(Path(sys.executable).with_name("bids_scanrescan"))
 TOOLBOX = str(Path(sys.executable).with_name("scanrescan"))
@@ -28,9 +32,16 @@ def scan_path(root, name):
     return root.joinpath(*folders, "anat", name if "." in name else f"{name}_T1w.nii.gz")
 
 
-def app(*words, **options):
-    command = [APP, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+def app(*words):
+    """The BIDS App in this process, which saves importing the package each time."""
+    words = list(map(str, words))
+    # Files, so that what forked workers print is caught too.
+    with TemporaryFile("a+", encoding="utf-8") as out, TemporaryFile("a+", encoding="utf-8") as err:
+        with redirect_stdout(out), redirect_stderr(err):
+            status = main(words)
+        out.seek(0)
+        err.seek(0)
+        return subprocess.CompletedProcess(words, status, out.read(), err.read())
 
 
 def read_tsv(path):

@@ -40,7 +40,7 @@ class Study:
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
+def simulated(tmp_path_factory, place_once):
     folder = tmp_path_factory.mktemp("simulated")
     simulate(folder / "bids", SimulatedDesign(people=3, visits=2, runs=1, voxel_mm=2.5))
     return Study(folder / "bids", folder / "out")

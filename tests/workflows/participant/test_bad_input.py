@@ -89,12 +89,13 @@ def test_a_4d_file_of_one_volume_among_them_is_segmented(spoiled):
         ("file/out", (), "cannot write here"),
     ],
 )
-def test_an_unsafe_folder_stops_the_run_at_once(tmp_path, output, options, cause):
+def test_an_unsafe_folder_stops_the_run_at_once(tmp_path, monkeypatch, output, options, cause):
+    monkeypatch.chdir(tmp_path)
     named_files(tmp_path / "bids", "sub-01")
     named_files(tmp_path / "other")
     (tmp_path / "file").touch()
     before = sorted(tmp_path.rglob("*"))
-    done = app("bids", output, "participant", *options, cwd=tmp_path)
+    done = app("bids", output, "participant", *options)
     assert (done.returncode, sorted(tmp_path.rglob("*"))) == (2, before)
     assert cause in done.stderr
 

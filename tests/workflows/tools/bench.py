@@ -1,18 +1,15 @@
 """A small dataset, stand-in installations and the app, in one folder."""
 
-import io
 import shutil
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 
-from bids_scanrescan.cli.app import main
 from bids_scanrescan.study.structures import STRUCTURES
 from tests import standins
-from tests.datasets import named_files, read_tsv, scan_path
+from tests.datasets import app, named_files, read_tsv, scan_path
 
 # The scans of the simulated study that all benches draw on.
 A1, A2, B1, B2 = (f"sub-01_ses-{visit}_run-{run}" for visit in (1, 2) for run in (1, 2))
@@ -81,13 +78,12 @@ class Bench:
         return install(self.folder / (folder or tool), *arguments, **known, **settings)
 
     def run(self, *options, level="participant", status=0):
-        """In this process, which saves importing the package each time. Returns all it printed."""
-        printed = io.StringIO()
-        with redirect_stdout(printed), redirect_stderr(printed):
-            ended = main([str(word) for word in (self.bids, self.out, level, *options)])
-        assert ended == status, printed.getvalue()
-        assert "Traceback" not in printed.getvalue()
-        return printed.getvalue()
+        """Returns all that it printed."""
+        done = app(self.bids, self.out, level, *options)
+        printed = done.stdout + done.stderr
+        assert done.returncode == status, printed
+        assert "Traceback" not in printed
+        return printed
 
     def rows(self, name, method):
         person = name.partition("_")[0]

@@ -11,7 +11,7 @@ TOOL_VARIABLES += ("FREESURFER_FSPYTHON", "FREESURFER_HOME_FSPYTHON", "FS_V8_XOP
 
 
 @pytest.fixture(scope="session")
-def coarse_study(tmp_path_factory):
+def coarse_study(tmp_path_factory, place_once):
     folder = tmp_path_factory.mktemp("coarse") / "bids"
     simulate(folder, SimulatedDesign(people=2, visits=2, runs=2, voxel_mm=3.0))
     return folder

@@ -4,7 +4,6 @@ import nibabel as nib
 import numpy as np
 import pytest
 
-from bids_scanrescan.builtin.placement import place
 from bids_scanrescan.interfaces.first import First
 from bids_scanrescan.interfaces.installations.finders import find_first
 from bids_scanrescan.io.images import read_scan
@@ -16,13 +15,16 @@ from tests.datasets import read_tsv
 from tests.workflows.tools.bench import A1, B1, OTHER, dice, stated
 
 
-def segment(path, fsl, folder):
-    member = Member(
-        Scan(path.parent, path.name, "sub-01", "n/a", "n/a"), "", place(read_scan(path))
-    )
-    installation = find_first(ToolOptions(homes={"first": fsl.path}))
-    done = First(members=(member,), installation=installation).run(cwd=folder)
-    return done.outputs.segmentations[0]
+@pytest.fixture
+def segment(place_once, tmp_path):
+    def run(path, fsl):
+        scan = Scan(path.parent, path.name, "sub-01", "n/a", "n/a")
+        member = Member(scan, "", place_once(read_scan(path)))
+        installation = find_first(ToolOptions(homes={"first": fsl.path}))
+        done = First(members=(member,), installation=installation).run(cwd=tmp_path)
+        return done.outputs.segmentations[0]
+
+    return run
 
 
 def test_a_failure_behind_status_0_costs_one_scan_and_quotes_the_log(bench):
@@ -50,18 +52,18 @@ def test_a_failure_behind_status_0_costs_one_scan_and_quotes_the_log(bench):
         ({"L_Accu": "empty"}, "did not segment L_Accu"),
     ],
 )
-def test_incomplete_outputs_are_failures(bench, tmp_path, fault, said):
+def test_incomplete_outputs_are_failures(bench, segment, fault, said):
     scan = bench.add(A1)
     with pytest.raises(ScanError, match=said):
-        segment(scan, bench.install("fsl", faults={bench.mark(A1): fault}), tmp_path)
+        segment(scan, bench.install("fsl", faults={bench.mark(A1): fault}))
 
 
 @pytest.mark.parametrize("old_fsl_sub", [False, True])
-def test_the_summary_quotes_the_failed_fit_and_not_what_followed(bench, tmp_path, old_fsl_sub):
+def test_the_summary_quotes_the_failed_fit_and_not_what_followed(bench, segment, old_fsl_sub):
     scan = bench.add(A1)
     faults = {bench.mark(A1): {"L_Accu": "bad fit", "L_Hipp": "crash"}}
     with pytest.raises(ScanError) as failure:
-        segment(scan, bench.install("fsl", faults=faults, old_fsl_sub=old_fsl_sub), tmp_path)
+        segment(scan, bench.install("fsl", faults=faults, old_fsl_sub=old_fsl_sub))
     assert failure.value.cause.partition(" and ")[2] == (
         "did not segment L_Hipp: WARNING: NO INTERIOR VOXELS TO ESTIMATE MODE"
         " | Exception: vector::_M_range_check | Error: cannot find image first-L_Hipp_first"
@@ -69,10 +71,10 @@ def test_the_summary_quotes_the_failed_fit_and_not_what_followed(bench, tmp_path
 
 
 @pytest.mark.parametrize("fault", ["crash", "no model", "empty", "bad fit"])
-def test_a_failed_ventricle_costs_nothing_else(bench, tmp_path, fault):
+def test_a_failed_ventricle_costs_nothing_else(bench, segment, fault):
     scan = bench.add(A1)
     fsl = bench.install("fsl", faults={bench.mark(A1): {"L_Late": fault}})
-    result = segment(scan, fsl, tmp_path)
+    result = segment(scan, fsl)
     counts = np.bincount(np.asarray(nib.load(result.labels).dataobj).ravel())
     expected = stated(fsl.calls("run_first_all")[0]["volumes"], 0)
     if fault != "bad fit":
@@ -105,25 +107,25 @@ def test_results_of_one_run_for_all_17_are_not_mixed_with_todays(bench):
     assert [call["mark"] for call in fsl.calls("run_first_all")][6:] == [bench.mark(OTHER)] * 3
 
 
-def test_a_complaint_beside_complete_outputs_is_passed_on(bench, tmp_path):
+def test_a_complaint_beside_complete_outputs_is_passed_on(bench, segment):
     scan = bench.add(A1)
-    result = segment(scan, bench.install("fsl", faults={bench.mark(A1): "bad fit"}), tmp_path)
+    result = segment(scan, bench.install("fsl", faults={bench.mark(A1): "bad fit"}))
     assert result.problems == ("FIRST logged: WARNING: NO INTERIOR VOXELS TO ESTIMATE MODE",)
 
 
-def test_what_a_sites_shells_print_is_no_complaint(bench, tmp_path):
+def test_what_a_sites_shells_print_is_no_complaint(bench, segment):
     chatter = (
         "ERROR: ld.so: object 'libxalt_init.so' from LD_PRELOAD cannot be preloaded: ignored.\n"
         "/bin/sh: module: line 1: syntax error: unexpected end of file\n"
     )
-    assert segment(bench.add(A1), bench.install("fsl", chatter=chatter), tmp_path).problems == ()
+    assert segment(bench.add(A1), bench.install("fsl", chatter=chatter)).problems == ()
 
 
-def test_a_whole_head_is_registered_without_its_neck(bench, tmp_path, shared_data):
+def test_a_whole_head_is_registered_without_its_neck(bench, segment, tmp_path, shared_data):
     head = nib.load(shared_data / "heads" / "studyforrest_T1w.nii.gz")
     nib.save(head.slicer[::4, ::4, ::4], tmp_path / "head_T1w.nii.gz")
     fsl = bench.install("fsl")
-    segment(tmp_path / "head_T1w.nii.gz", fsl, tmp_path)
+    segment(tmp_path / "head_T1w.nii.gz", fsl)
     below, above = fsl.calls("first_flirt")[0]["mm_left_out"]
     assert below > 30
     assert above < 3

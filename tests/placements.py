@@ -1,0 +1,28 @@
+"""Many tests run the app on the same few scans, and finding the brain is a large part of a run."""
+
+import hashlib
+
+import msgspec
+import pytest
+
+from bids_scanrescan.io.atomic import write_json
+
+
+@pytest.fixture(scope="session")
+def place_once(tmp_path_factory):
+    """`place`, which remembers each image, in files so that the app's workers can too."""
+    from bids_scanrescan.builtin.placement import place
+    from bids_scanrescan.study.records import Placement
+
+    folder = tmp_path_factory.mktemp("placements")
+
+    def remembered(image):
+        content = image.data.tobytes() + image.affine.tobytes() + str(image.data.shape).encode()
+        path = folder / hashlib.sha256(content).hexdigest()
+        if not path.exists():
+            write_json(path, place(image))
+        return msgspec.json.decode(path.read_bytes(), type=Placement)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bids_scanrescan.qc.screening.place", remembered)
+        yield remembered
