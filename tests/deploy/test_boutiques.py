@@ -14,6 +14,7 @@ DESCRIPTOR = ROOT / "boutiques.json"
 SHAPED = {
     "analysis_level": "group",
     "derivative_entities": ["manual=desc-aseg"],
+    "sums": ["striatum=caudate+putamen"],
     "tool_home": ["first=/opt/fsl"],
     "days_between": ["7", "ad=365"],
     "participant_label": ["01", "sub-02"],

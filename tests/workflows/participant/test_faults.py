@@ -9,12 +9,14 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import psutil
 import pytest
 
+from bids_scanrescan.workflows.engine.processes import CONTEXT
 from tests.conftest import unavailable
-from tests.datasets import APP, read_tsv, scan_path
+from tests.datasets import APP, app, read_tsv, scan_path
 
 ONE = ("--participant-label", "01")
 PATIENCE = 240
@@ -157,10 +159,12 @@ def test_twenty_jobs_share_a_folder_and_a_participant_started_twice_runs_once(fr
         scan_path(fresh.bids, f"sub-{label}").parent.mkdir(parents=True)
         scan_path(fresh.bids, f"sub-{label}").touch()
     labels = ["01", "01", "02", *unreadable]
-    jobs = [start(fresh, "--participant-label", label, "--nprocs", "1") for label in labels]
-    printed = [job.communicate(timeout=PATIENCE) for job in jobs]
-    assert [job.returncode for job in jobs] == [0] * 3 + [1] * 17, printed
-    assert sum("Segmenting" in stdout for stdout, _ in printed[:2]) == 1
+    commands = [fresh.words("--participant-label", label, "--nprocs", "1") for label in labels]
+    with ProcessPoolExecutor(len(commands), CONTEXT) as pool:  # forked, to import the app only once
+        started = [pool.submit(app, *words) for words in commands]
+        jobs = [job.result(PATIENCE) for job in started]
+    assert [job.returncode for job in jobs] == [0] * 3 + [1] * 17, jobs
+    assert sum("Segmenting" in job.stdout for job in jobs[:2]) == 1
     assert fresh.results("sub-0") == finished.results("sub-01") | finished.results("sub-02")
     assert len(list(fresh.out.glob("sub-*.html"))) == 19
     assert len(list(fresh.out.glob("logs/*_settings.json"))) == 20
