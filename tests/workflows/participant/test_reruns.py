@@ -11,6 +11,7 @@ import pytest
 from bids_scanrescan.derivatives.collect import read_derivatives
 from bids_scanrescan.study.options.settings import Selection
 from tests.datasets import read_tsv, scan_path
+from tests.standins import install_samseg
 
 
 def written(study):
@@ -68,9 +69,20 @@ def test_a_removed_participant_is_invalid_with_a_remedy_that_works(done):
     assert invalid(done) == set()
 
 
-def test_an_added_visit_redoes_the_template_and_keeps_the_rest(done):
-    builtin = ("--participant-label", "01", "--methods", "builtin")
-    done.run(*builtin)
+def test_an_added_visit_redoes_the_template_and_keeps_the_rest(done, tmp_path):
+    labels = scan_path(done.bids / "derivatives" / "truth", "sub-01_ses-1_dseg.nii.gz")
+    home = install_samseg(
+        tmp_path / "samseg", scan=scan_path(done.bids, "sub-01_ses-1"), labels=labels
+    )
+    samseg = (
+        "--participant-label",
+        "01",
+        "--methods",
+        "samseg",
+        "--tool-home",
+        f"samseg={home.path}",
+    )
+    done.run(*samseg)
     before = written(done)
     image = nib.load(scan_path(done.bids, "sub-01_ses-2"))
     noise = np.random.default_rng(0).normal(1, 0.03, image.shape)
@@ -78,14 +90,14 @@ def test_an_added_visit_redoes_the_template_and_keeps_the_rest(done):
     added.parent.mkdir(parents=True)
     rescan = (np.roll(image.get_fdata(), 1, axis=0) + image.get_fdata()) / 2 * noise
     nib.Nifti1Image(rescan.astype(np.float32), image.affine).to_filename(added)
-    assert invalid(done) == {("sub-01", visit, "builtin-long") for visit in ("ses-1", "ses-2")}
-    done.run(*builtin)
+    assert invalid(done) == {("sub-01", visit, "samseg-long") for visit in ("ses-1", "ses-2")}
+    done.run(*samseg)
     assert rewritten(done, before) == [
-        f"sub-01_ses-{visit}_seg-builtin_desc-{stream}_dseg.nii.gz"
+        f"sub-01_ses-{visit}_seg-samseg_desc-{stream}_dseg.nii.gz"
         for visit, stream in ((1, "long"), (2, "long"), (3, "cross"), (3, "long"))
     ]
     methods = read_derivatives(done.out, done.bids).volumes.query("participant_id == 'sub-01'")
-    assert set(methods["method"]) == {"builtin-cross", "builtin-long", "truth"}
+    assert set(methods["method"]) == {"samseg-cross", "samseg-long", "truth"}
     assert invalid(done) == set()
 
 
