@@ -1,5 +1,10 @@
-"""Pages in a real browser: `open_page(path)` gives a Playwright page, offline."""
+"""Pages in a real browser: `open_page(path)` gives a Playwright page, offline.
 
+It is Chromium, or the Firefox whose path is in SCANRESCAN_FIREFOX. That needs Playwright 1.63,
+since 1.66 sends a command that Firefox 157 does not know.
+"""
+
+import os
 import shutil
 
 import pytest
@@ -11,12 +16,16 @@ from tests.conftest import unavailable
 def browser():
     # Not one for the session: Playwright's event loop must not be running when other tests fork.
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
+    firefox = os.environ.get("SCANRESCAN_FIREFOX")
+    if not (chromium or firefox):
         unavailable("Chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
+        if firefox:
+            launched = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        else:
+            launched = playwright.chromium.launch(executable_path=chromium)
         yield launched
         launched.close()
 

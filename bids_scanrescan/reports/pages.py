@@ -1,6 +1,7 @@
 """What every page shares: the templates, the palette, and how a page is written."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from markupsafe import Markup
 
 from bids_scanrescan import __version__
 from bids_scanrescan.io.atomic import write_text
+from bids_scanrescan.reports.dated_labels import without_dated_labels
 
 # Okabe and Ito's colours, which stay distinct in the common kinds of colour blindness.
 BLUE = "#0072b2"
@@ -59,7 +61,13 @@ def environment() -> jinja2.Environment:
     return templates
 
 
-def write_page(path: Path, template: str, **context: object) -> Path:
-    """Fill `templates/<template>`, which extends `base.html`."""
-    write_text(path, environment().get_template(template).render(context))
+def write_page(
+    path: Path, template: str, visits: Iterable[tuple[str, str]] = (), **context: object
+) -> Path:
+    """Fill `templates/<template>`, which extends `base.html`.
+
+    `visits` are people and their visits' labels, of which the page hides any that are dates.
+    """
+    page = environment().get_template(template).render(context)
+    write_text(path, without_dated_labels(page, visits))
     return path

@@ -71,13 +71,11 @@ def remarks(sample: Sample, tables: Tables) -> Iterator[str]:
         and Span.UNKNOWN not in set(headline["span"])
     ):
         yield Note.UNDATED
-    if (headline["span"] == Span.LONG).any():
-        yield Note.NO_ERROR
     if headline["wsd"].isna().all() and len(_with(headline, Reason.ONE_DIFFERENCE)):
         yield Note.ONE_PERSON
     if (summary["n"].max() > 2 * headline["n"].max()) and headline["n"].max():
         yield Note.OTHER_SPAN
-    if "summary_by_scanner" in tables:
+    if "summary_by_scanner" in tables and (headline["scanners"] == "same").any():
         yield Note.CHANGED_SCANNER
     if "missing" in tables and len(sample.methods) > 1:
         absent = tables["missing"].query("reason == 'person absent'")

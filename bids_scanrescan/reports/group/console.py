@@ -9,13 +9,12 @@ import pandas as pd
 
 from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.reports import wording
-from bids_scanrescan.reports.group.answers.findings import Findings
+from bids_scanrescan.reports.group.answers.findings import Findings, having
 from bids_scanrescan.reports.group.answers.questions import (
-    POOL_VERSIONS,
     answered,
     in_order,
-    own_question,
 )
+from bids_scanrescan.reports.group.answers.rates import RATE
 from bids_scanrescan.reports.group.answers.trial import trial
 from bids_scanrescan.reports.group.blocks import Answer
 from bids_scanrescan.reports.group.results import Results
@@ -31,7 +30,8 @@ def summary_lines(tables: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> l
     results = Results(Path(), tables)
     found = Findings(results, results.featured[0])
     title = [found.title, *results.what_is_measured]
-    if found.methods[1:] and own_question(results) is not POOL_VERSIONS:
+    has_figures = having(found.headline, "wsd") or having(found.rows("slopes"), RATE)
+    if found.methods[1:] and has_figures:
         title.append(f"as measured by {wording.method_name(found.methods[0])}")
     lines = [f"{', '.join(title)}:", *(line for each in _answers(found) for line in _lines(each))]
     counts = [" ".join(said)] if (said := left_out_sentences(results)) else []

@@ -15,8 +15,8 @@ from bids_scanrescan.reports.group import methods_text
 from bids_scanrescan.reports.group.answers.questions import TITLES, own_question
 from bids_scanrescan.reports.group.blocks import Section, Text, flattened
 from bids_scanrescan.reports.group.figure_files import figure_file, save_figures
-from bids_scanrescan.reports.group.papers.morey import morey
-from bids_scanrescan.reports.group.papers.mulder import mulder
+from bids_scanrescan.reports.group.papers.morey import MOREY, morey
+from bids_scanrescan.reports.group.papers.mulder import MULDER, mulder
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.group.sections import closing
 from bids_scanrescan.reports.group.sections.answers import answers, trial_size
@@ -28,14 +28,12 @@ from bids_scanrescan.reports.group.sections.scanners import scanners
 from bids_scanrescan.reports.group.sections.sensitivity import sensitivity
 from bids_scanrescan.reports.group.terms import terms_in
 from bids_scanrescan.reports.pages import write_page
-from bids_scanrescan.study.methods import method_title
 from bids_scanrescan.study.options.simulated_design import SIMULATED
 
 SECTIONS = (answers, trial_size, rates, errors, scanners, comparison, sensitivity, quality)
 ABOUT_PAPERS = (
-    "This page repeats the tables and figures of two studies with your data: Morey et al. (2010) "
-    "and Mulder et al. (2014). They use everyone's scans as the papers did, so their figures can "
-    "differ from the answers, which are in"
+    "This page repeats the tables and figures of two studies with your data. They use everyone's "
+    "scans as the papers did, so they can differ from the answers in"
 )
 
 
@@ -56,7 +54,8 @@ def write_group_page(
     report = [build(results) for build in SECTIONS]
     report += [closing.methods(main_text), closing.files(results, report)]
     about = Text(ABOUT_PAPERS, link=("the main report", "group.html"))
-    papers = [Section("about", "About", "", [about]), morey(results), mulder(results)]
+    papers = [Section("about", "About", "", [about, Text(MOREY), Text(MULDER)])]
+    papers += [morey(results), mulder(results)]
     papers += [
         closing.not_run(results),
         closing.methods(papers_text),
@@ -68,6 +67,7 @@ def write_group_page(
     write = partial(
         write_page,
         template="group.html",
+        visits=results.visits,
         study=_study(results),
         structures={name: wording.structure_title(name) for name in results.structures},
         methods={name: wording.method_label(name) for name in results.methods},
@@ -99,7 +99,7 @@ def _study(results: Results) -> str:
         wording.counted(design["n_scans"], "scan"),
         wording.counted(len(results.structures), "structure"),
         *results.what_is_measured,
-        wording.listed(map(method_title, results.methods), 6),
+        wording.listed(map(wording.method_label, results.methods), 6),
     ]
     if any(SIMULATED in note for note in results.notes):
         facts.append("simulated")

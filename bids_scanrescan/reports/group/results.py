@@ -73,6 +73,12 @@ class Results:
         varying = (kind for kind in kinds if len(set(distinct(volumes, kind)) - {MISSING}) > 1)
         return next(varying, "scanner")
 
+    @cached_property
+    def visits(self) -> list[tuple[str, str]]:
+        """Each person with each of their visits' labels."""
+        pairs = self.tables["volumes"].reindex(columns=["participant_id", "session_id"])
+        return [(str(who), str(label)) for who, label in pairs.drop_duplicates().to_numpy()]
+
     def table(self, name: str, **values: Any) -> pd.DataFrame:
         """The rows with these values; none if the design did not give this table."""
         return where(self.tables.get(name, pd.DataFrame()), **values)
@@ -145,6 +151,10 @@ class Results:
         """A study with one method needs none."""
         shown = [x for x in self.methods if x in methods and self.methods[1:]]
         return {method_label(x): self.style(x) for x in shown}
+
+    @cached_property
+    def people_with_pages(self) -> list[str]:
+        return natsorted({who for who, _ in self.visits} & self._pages)
 
     def link(self, participant_id: str) -> str | None:
         """To the person's page, if they have one."""

@@ -15,9 +15,18 @@ from bids_scanrescan.study.scans import Scan
 
 @dataclass(frozen=True)
 class Acquisition:
-    times: list[str]  # of each scan, from the first; empty where it is not known
+    days: list[float]  # of each scan, from the first; NaN where it is not known
     scanners: list[str]
     shown_names: dict[str, str]  # of the scanners, by their stored names
+
+    @property
+    def times(self) -> list[str]:
+        return [_elapsed(days) for days in self.days]
+
+    def between(self, first: int, last: int) -> str:
+        """The time from one scan to another, if it is known."""
+        days = self.days[last] - self.days[first]
+        return duration(days) if days > 0 else ""
 
     def reworded(self, note: str) -> str:
         """A stored note, with each scanner under the name that pages may show."""
@@ -44,7 +53,7 @@ def acquisition_of(dataset: Path, records: Sequence[ScanRecord]) -> Acquisition:
         stamps.append(Stamp("", then.session_id, day_of(now.acq_time or then.acq_time), age=age))
     days = choose_times(stamps).days
     first = min((day for day in days if not math.isnan(day)), default=0)
-    return Acquisition([_elapsed(day - first) for day in days], scanners, names)
+    return Acquisition([day - first for day in days], scanners, names)
 
 
 def _elapsed(days: float) -> str:

@@ -11,6 +11,7 @@ from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.io.atomic import write_text
 from bids_scanrescan.io.columns import describe
 from bids_scanrescan.reports import overlays, wording
+from bids_scanrescan.reports.dated_labels import without_dated_labels
 from bids_scanrescan.reports.pages import environment
 from bids_scanrescan.reports.participant import close_ups
 from bids_scanrescan.reports.participant.acquisition import Acquisition, acquisition_of
@@ -40,7 +41,8 @@ _MEASURES = {
     "edge_sharpness_pct": ("Sharpness, %/mm", 1),
     "ripple_pct": ("Ripple, %/mm", 2),
     "blur_mm": ("Blur, mm", 2),
-    "ghosting_pct": ("Ghosting, %", 1),
+    "motion_ratio": ("Motion", 1),
+    "ghost_pct": ("Ghosting, %", 1),
     "saturated_pct": ("Saturated, %", 1),
 }
 _STREAMS = {
@@ -105,7 +107,7 @@ def _page(
         *(Finding("look", about, text) for about, text in discrepancies(results, names)),
     ]
     methods = methods_in_order(results)
-    return (
+    page = (
         environment()
         .get_template("participant.html")
         .render(
@@ -122,8 +124,7 @@ def _page(
             methods=[method.id for method in methods],
             changes=[changes_of(method, results) for method in methods],
             verdicts=[each for source in names for each in verdicts if each.source == source],
-            times=acquisition.times,
-            scanners=acquisition.scanners,
+            acquisition=acquisition,
             scales={r.source: r.scale for r in results if r.scale and r.method == methods[0]},
             head_sizes=head_sizes(record),
             tables=volume_tables(results),
@@ -136,6 +137,7 @@ def _page(
             signed=_signed,
         )
     )
+    return without_dated_labels(page, ((record.participant_id, x.session_id) for x in scans))
 
 
 def _signed(value: float, decimals: int) -> str:

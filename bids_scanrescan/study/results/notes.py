@@ -38,7 +38,6 @@ class Note(StrEnum):
         "The visits have no dates, so they give no error between days and no yearly rate. Give "
         "the time between them with --days-between."
     )
-    NO_ERROR = "No two scans are close in time, so this study does not measure error."
     ONE_PERSON = (
         "To judge one person's change, measure the error in a study of rescans, and then run "
         "scanrescan assess."
@@ -48,15 +47,11 @@ class Note(StrEnum):
         "too few or too far apart."
     )
     CHANGED_SCANNER = (
-        "Some people changed scanner or protocol. Where possible, the error comes from scans that "
-        "share both."
+        "Some people changed scanner or protocol. The error comes only from scans that share both."
     )
     PERSON_ABSENT = "There are no {plural} by {method} for {people}: see missing.tsv."
     CONFOUNDED = (
         "There is no rate of change and no plan{among}: scanner and time cannot be told apart. "
         "Bridging scans, of the same people on both scanners a few days apart, would settle it."
     )
-    UNDATED_LEFT_OUT = (
-        "Visits without dates are left out of the rates (people: {n:,}). Give the time between "
-        "them with --days-between."
-    )
+    UNDATED_LEFT_OUT = "Visits that have no usable date are left out of the rates (people: {n:,})."

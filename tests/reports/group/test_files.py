@@ -8,6 +8,7 @@ import pytest
 
 from bids_scanrescan.reports.group.citations import Cited, library
 from tests.reports.group.studies import (
+    analysed,
     group_page,
     papers_page,
     sensitivity_table,
@@ -95,6 +96,26 @@ def test_the_methods_text_counts_the_people_behind_the_error(tmp_path):
     text = (tmp_path / "logs/CITATION.md").read_text()
     assert "19 scans of 12 people" in text
     assert "Error was estimated in the 7 people" in text
+
+
+def test_no_page_shows_a_date_even_as_a_visit_s_label(tmp_path):
+    volumes = small(methods=["m"])
+    person, visit = (volumes[name].str[-1].astype(int) for name in ("participant_id", "session_id"))
+    day = (person + visit + 10).astype(str)  # one person's second day is the next one's first
+    volumes = volumes.assign(session_id="ses-201903" + day, acq_time="2019-03-" + day)
+    volumes.loc[(person == 3) & (visit == 2), "qc"] = "fail"
+    page = group_page(tmp_path, volumes)
+    text = page.read_text() + page.with_name("papers.html").read_text()
+    assert re.search(r"<td>sub-03<.*<td>ses-\[visit 2\]", text)
+    assert not re.search("2019-?03", text)
+
+
+def test_the_chart_of_trial_lengths_passes_through_the_table_s_sizes():
+    tables, _ = analysed(small(), days=7)
+    keys = ["method", "true_change_sd_pct"]
+    charted = tables["trial_lengths"].query("length_months == 12").set_index(keys)["n_enrol"]
+    listed = tables["trial_scenarios"].query("headline").set_index(keys)["n_enrol"]
+    assert charted.to_dict() == listed.to_dict()
 
 
 def test_every_reference_is_valid_bibtex(tmp_path):

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.io.columns import USERS_COLUMN, describe
-from bids_scanrescan.io.images import read_labels, write_image
+from bids_scanrescan.io.images import read_labels, read_scan, write_image
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.qc.ratings.files import read_ratings
 from bids_scanrescan.qc.ratings.verdicts import RatedVolumes, apply_ratings
@@ -22,7 +22,7 @@ from bids_scanrescan.reports.participant.page import write_participant_page
 from bids_scanrescan.reports.participant.ratings import with_verdicts
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.methods import Method
-from bids_scanrescan.study.participant_record import Failure, Result
+from bids_scanrescan.study.participant_record import Failure, HeadSize, Result
 from bids_scanrescan.study.records import StructureMeasure
 from bids_scanrescan.study.structures import BY_NAME
 from bids_scanrescan.workflows.group.rating import tell_participant_pages
@@ -153,9 +153,49 @@ def test_no_date_or_serial_number_shows_even_from_an_older_record(study, tmp_pat
         text = write_participant_page(Derivatives(tmp_path), dataset, record).read_text()
         assert f"Scanner changed from {model}" in text
         assert ">30 days<" in text
+        assert "to ses-2, 30 days later," in text
+        assert ("The scanner changed in between" in text) == (model == "scanner 1")
         assert not re.search("2019|16602", text)
         sidecar = {"ManufacturersModelName": "Prisma", "DeviceSerialNumber": "166021"}
         (dataset / "T1w.json").write_text(json.dumps(sidecar))
+
+
+def test_a_label_that_is_a_date_is_shown_as_a_number(study, tmp_path):
+    stored = (study.output / "sub-01" / "sub-01_record.json").read_text()
+    (tmp_path / "sub-01").mkdir()
+    dated = re.sub(r"ses-(\d)", r"ses-2019030\1", stored)
+    (tmp_path / "sub-01" / "sub-01_record.json").write_text(dated)
+    derivatives = Derivatives(tmp_path)
+    page = write_participant_page(derivatives, tmp_path, derivatives.load_participant("sub-01"))
+    assert "from ses-[visit 1] to ses-[visit 2]" in page.read_text()
+    assert "201903" not in page.read_text()
+
+
+def test_the_intracranial_volume_is_outlined_or_its_absence_explained(study, open_page, tmp_path):
+    derivatives = Derivatives(shutil.copytree(study.output, tmp_path / "out"))
+    record = derivatives.load_participant("sub-01")
+    first, second = (result for result in record.results if result.method.id == "truth")
+    scan = read_scan(study.dataset / first.source)
+    brain = ndimage.binary_fill_holes(scan.data > 0.2 * scan.data.max())
+    write_image(derivatives.root / "icv.nii", Image(np.float32(brain), scan.affine))
+    results = (
+        replace(first, head_size=HeadSize(1_456_000, "icv.nii")),
+        replace(second, head_size=HeadSize(None, reason="The skull was stripped.")),
+    )
+    page = open_page(
+        write_participant_page(derivatives, study.dataset, replace(record, results=results))
+    )
+    png = (
+        page.locator("figure", has_text="intracranial volume, 1,456 mL")
+        .locator("svg")
+        .first.screenshot()
+    )
+    grey = np.asarray(PIL.Image.open(io.BytesIO(png)).convert("RGB"), int)[2:-2, 2:-2]
+    outlined = np.nonzero(grey[..., 0] - grey[..., 2] > 80)
+    seen = np.nonzero(grey[..., 2] > 100)
+    for line, tissue in zip(outlined, seen, strict=True):
+        assert [line.min(), line.max()] == pytest.approx([tissue.min(), tissue.max()], abs=6)
+    assert "There is no intracranial volume. The skull was stripped." in page.inner_text("main")
 
 
 def test_keys_change_the_method_the_outlines_and_the_flicker(study, open_page):

@@ -29,7 +29,12 @@ AGEING, ALZHEIMERS = 1.4, 4.7
 _FOR_80_PCT_POWER = (1.96 + 0.84) / 1.96
 _MOST_NAMED = 3
 _NEARLY_A_YEAR = 300  # days
-_NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
+_NO_ERROR = {
+    Reason.TOO_FAR_APART: "The visits are so far apart that true change hides the error.",
+    Reason.ONE_DIFFERENCE: "One rescanned person is too little to measure error.",
+    Reason.IDENTICAL: "Each person's values are identical, which those of real rescans never are.",
+    Reason.NO_RESCANS: "Nobody has two usable scans.",
+}
 _BASES: dict[str, str] = {
     Span.SHORT: "The error comes from {who} whose visits were {when}.",
     Span.TREND: "The error comes from the {who} with three or more visits. It is the scatter of "
@@ -53,8 +58,10 @@ def one_person(found: Findings, method: str) -> list[Answer]:
         return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
     measured = having(own, "sdc_pct") or having(own, "sdc_mm3")
     if not measured:
-        advice = "To measure it, scan some people twice within a few weeks."
-        return [Answer("These data cannot measure the error.", [*cautions(own, _NO_ERROR), advice])]
+        advice = "To measure it, scan several people twice within a few weeks."
+        given = {reason for row in own for reason in reasons_in(row["reason"])}
+        why = [text for reason, text in _NO_ERROR.items() if reason in given]
+        return [Answer("These data cannot measure the error.", [*why[:1], advice])]
     # Undated visits keep the groups apart, and the noisiest group is the safe one to quote.
     rows = max(grouped(measured, "group").values(), key=largest_cv)
     first, span = max(rows, key=lambda row: row["n"]), rows[0]["span"]

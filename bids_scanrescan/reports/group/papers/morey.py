@@ -41,8 +41,8 @@ from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.tools import TOOLS
 
 PUBLISHED_MARKS = {"freesurfer": Style(GREY, "bar"), "first": Style(GREY, "cross")}
-INTRODUCTION = (
-    "Morey and colleagues asked how repeatable FreeSurfer and FSL FIRST are. They scanned 23 "
+MOREY = (
+    "Morey et al. (2010) asked how repeatable FreeSurfer and FSL FIRST are. They scanned 23 "
     "people four times: twice an hour apart, and twice more a week later."
 )
 INTERVALS = {"within": "Runs of one visit", "between": "Different visits"}
@@ -71,7 +71,7 @@ def morey(results: Results) -> Section:
         *under("Tables", "", *morey_tables(results), *_details(results)),
     ]
     title = f"Morey 2010: reliability of {measure.plural}"
-    return Section("reliability", "Morey 2010", title, blocks and [Text(INTRODUCTION), *blocks])
+    return Section("reliability", "Morey 2010", title, blocks)
 
 
 def _forest(results: Results) -> list[Block]:

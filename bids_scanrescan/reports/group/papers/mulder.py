@@ -34,8 +34,8 @@ from bids_scanrescan.reports.group.results import Results, distinct
 from bids_scanrescan.reports.wording import Row, absent, method_titles
 from bids_scanrescan.study.spellings import spelled
 
-INTRODUCTION = (
-    "Mulder and colleagues asked how well a year's change of the hippocampus can be measured. They "
+MULDER = (
+    "Mulder et al. (2014) asked how well a year's change of the hippocampus can be measured. They "
     "took 80 people who had two back-to-back scans at each of two visits. So they could measure "
     "each person's change twice, by hand, by FreeSurfer and by FSL FIRST."
 )
@@ -80,7 +80,7 @@ def mulder(results: Results) -> Section:
             *failed_examples(results),
         )
     title = "Mulder 2014: reproducibility of change"
-    return Section("change", "Mulder 2014", title, blocks and [Text(INTRODUCTION), *blocks])
+    return Section("change", "Mulder 2014", title, blocks)
 
 
 def _failures(results: Results) -> list[Table | None]:

@@ -59,7 +59,7 @@ def quality(results: Results) -> Section:
     blocks += [
         *listed,
         *present(_failures(results), _absent(results), _discordant(results)),
-        *present(_worth_a_look(results), image_quality(results)),
+        *present(_worth_a_look(results), _people(results), image_quality(results)),
         *under("Visual ratings", "", *_raters(results), *_ratings(results)),
     ]
     return Section("quality", "Left out", "What was left out, and quality control", blocks)
@@ -119,7 +119,18 @@ def _worth_a_look(results: Results) -> Table | None:
         return None
     noted = scans[scans["notes"].map(words) != ""]
     title = "Scans kept in, but worth a look"
-    return _listing(results, noted, [SCAN, text("notes", "Why")], title, "scans")
+    return _listing(
+        results,
+        noted,
+        [SCAN, Column("Why", lambda row: row["notes"].replace(".; ", ". "))],
+        title,
+        "scans",
+    )
+
+
+def _people(results: Results) -> Table | None:
+    people = pd.DataFrame({"participant_id": results.people_with_pages})
+    return make_table(people, [page_tables.person(results)], "Each person's page", source="")
 
 
 def _failures(results: Results) -> Table | None:
