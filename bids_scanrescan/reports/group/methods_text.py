@@ -79,7 +79,11 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
         f"using {libraries}."
     )
     recipes = _recipes(results)
-    yield from (_method(recipe, cited) for recipe in recipes if recipe["tool"] in TOOLS)
+    described: set[tuple[str, str]] = set()
+    for recipe in (recipe for recipe in recipes if recipe["tool"] in TOOLS):
+        release = (recipe["tool"], recipe["version"])
+        yield _method(recipe, cited, is_described=release in described)
+        described.add(release)
     others = [recipe for recipe in recipes if recipe["tool"] not in TOOLS]
     for imported, source in (
         (True, "measured in imported labels"),
@@ -107,16 +111,18 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
         yield f"We excluded the {measures} that failed quality control ({len(results.failed):,})."
 
 
-def _method(recipe: Row, cited: Cited) -> str:
+def _method(recipe: Row, cited: Cited, is_described: bool) -> str:
     method, tool = recipe["method"], recipe["tool"]
     release, options = recipe["version"], recipe["options"]
     row = tool_row(tool, release)
     name = row.described or row.title
+    if row.described and is_described:
+        name = "the same labelling"
     if release and tool != BUILTIN:
         name += f" {release}"
     details = [f"version {release}" if release and tool == BUILTIN else "", options]
     label = f"{method} ({'; '.join(filter(None, details))})" if any(details) else method
-    text = f"The method with the id {label} used {name} "
+    text = f"The method {label} used {name} "
     if _is_recon_all_with_synthseg(recipe):
         text += f"{cited.cite('fischl2012')}, whose labels come by default from SynthSeg "
         text += cited.cite(*TOOLS["synthseg"].papers.split())

@@ -9,8 +9,8 @@ _TERMS = (
         "ICC",
         "intraclass correlation, the part of the variance that lies between people",
     ),
-    (r"ICC\(A,1\)", "(A,1)", "a shift between scans lowers it"),
-    (r"ICC\(C,1\)", "(C,1)", "a shift between scans does not lower it"),
+    (r"ICC\(A,1\)", "ICC(A,1)", "agreement, which a shift between scans lowers"),
+    (r"ICC\(C,1\)", "ICC(C,1)", "consistency, which a shift between scans does not lower"),
     (r"\bCV\b", "CV", "coefficient of variation, the error of one scan in percent"),
     (r"\bSDs?\b", "SD", "standard deviation"),
     (r"^Scan SD", "Scan SD", "the error of one scan"),
@@ -18,11 +18,15 @@ _TERMS = (
     (
         r"^Detectable",
         "Detectable change",
-        "two scans of an unchanged person differ by less than it 95% of the time",
+        "if nothing changed, two scans differ by less than this in 95% of people",
     ),
     (r"^Slowing", "Slowing", "how much smaller the first group's rate is than the second's"),
-    (r"^Separation", "Separation", "the difference in rate over the SD of people's own rates"),
-    (r"^Drift", "Drift", "a site's rate less that of the other sites"),
+    (
+        r"^Separation",
+        "Separation",
+        "the difference in rate, divided by the SD of people's own rates",
+    ),
+    (r"^Drift", "Drift", "a site's rate minus that of the other sites"),
     (r"^Leak", "Leak", "change reported in structures that were not shrunk"),
     (r"^False change", "False change", "change reported where only the picture changed"),
     (
@@ -38,10 +42,10 @@ _TERMS = (
     (
         r"Repeatability coefficient",
         "Repeatability coefficient",
-        "two scans of an unchanged person differ by less than it 95% of the time",
+        "if nothing changed, two scans differ by less than this in 95% of people",
     ),
     (r"Difference in z|Fisher", "Fisher's z", "the ICC on a scale where it is near normal"),
-    (r"\bHolm\b", "Holm", "p adjusted for the pairs compared"),
+    (r"\bHolm\b", "Holm", "the p value, adjusted for the number of comparisons"),
     (r"\bBH\b", "BH", "p adjusted for the false discovery rate (Benjamini and Hochberg)"),
     (r"\bAIC\b", "AIC", "Akaike's criterion, lower for a better model"),
     (

@@ -42,6 +42,12 @@ def test_rescans_open_on_whether_the_protocol_is_good_enough(noise, shown):
     assert "is unlikely to be noise" in text
 
 
+def test_a_verdict_that_the_error_s_interval_could_overturn_says_so():
+    doubt = "more people could change this verdict"
+    assert doubt in said(study(5, noise={"m": 1.2}, days=[0, 7]))
+    assert doubt not in said(study(60, noise={"m": 0.9}, days=[0, 7]))
+
+
 def test_the_verdict_says_what_kind_of_rescan_it_rests_on():
     assert "- At best, the protocol is good" in said(study(30, 1, 2, noise={"m": 0.2}))
     noisy = study(30, noise={"m": 3})

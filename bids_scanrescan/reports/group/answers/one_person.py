@@ -115,10 +115,10 @@ def _against_a_year(
     found: Findings, method: str, rows: Sequence[Row]
 ) -> tuple[str, list[str]] | None:
     """The verdict on the noisier side and its reasons, where a yearly change is known."""
-    if not having(rows, "sdc_pct"):
+    noisier = max(having(rows, "sdc_pct"), key=lambda row: row["sdc_pct"], default=None)
+    if noisier is None or not noisier["sdc_pct"]:
         return None
-    noisier, reasons = max(having(rows, "sdc_pct"), key=lambda row: row["sdc_pct"]), []
-    limit = noisier["sdc_pct"]
+    limit, reasons = noisier["sdc_pct"], []
     if rate := own_rate(found, method):
         yearly, among = abs(rate[RATE]), found.among(rate["group"])
         shown = "a year's change in one person"
@@ -141,6 +141,9 @@ def _against_a_year(
     else:
         return None
     is_enough = limit < yearly
+    other_end = limit / noisier["sdc_pct"] * noisier["sdc_pct_high" if is_enough else "sdc_pct_low"]
+    if not absent(other_end) and (other_end < yearly) != is_enough:
+        reasons.append("The error is known only roughly, so more people could change this verdict.")
     grade = "good" if _FOR_80_PCT_POWER * limit < yearly else "only just good"
     verdict = f"the protocol is {grade if is_enough else 'not good'} enough to show {shown}."
     if Reason.ACROSS_SCANNERS in reasons_in(noisier["reason"]):

@@ -38,7 +38,7 @@ _VERDICTS: dict[str, str] = {
     Pooling.POOL: "You may pool {}.",
 }
 _LABELS: dict[str, str] = {
-    Pooling.CORRECT: "correct first",
+    Pooling.CORRECT: "correct\N{NO-BREAK SPACE}first",
     Pooling.UNDECIDED: "undecided",
     Pooling.POOL: "yes",
 }
@@ -98,7 +98,7 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
     )
     reasons, details = _reasons(found, row, "shift_pct", new, old)
     for pooling, names in by_verdict.items():
-        reasons.append(_VERDICTS[pooling].format(listed(names, 3)))
+        reasons.append(_VERDICTS[pooling].format(f"{listed(names, 3)} with {old}"))
     if row["pooling"] == Pooling.CORRECT and "scanner_corrected" in found.results.tables:
         details.append("The corrected values are in scanner_corrected.tsv.")
     return [Answer(verdict, reasons, cautions([row], _CAUTIONS), [*found.by(method), *details])]

@@ -20,7 +20,6 @@ from bids_scanrescan.reports.group.page_tables import (
     GROUP,
     METHOD,
     SIDE,
-    Cell,
     Column,
     count,
     estimate,
@@ -51,12 +50,6 @@ _CAUTIONS = (
 )
 
 
-def _slowing_cell(row: Row) -> str | Cell:
-    """A group that clearly changes faster has no slowing to speak of."""
-    is_faster = not absent(row.get("slowing_pct_high")) and row["slowing_pct_high"] < 0
-    return "" if is_faster else optional_estimate("slowing_pct", "", 0).cell(row)
-
-
 GROUPS = Column(
     "Groups",
     lambda row: " minus ".join(words(row[f"group_{x}"]) or "none" for x in "ab"),
@@ -67,9 +60,11 @@ RATE_COLUMNS = (
     optional("dropout_pct", "Not followed to the end, %", 0),
 )
 DIFFERENCE_COLUMNS = (
-    *(GROUPS, estimate(DIFFERENCE, "Difference, % a year")),
-    *(Column("Slowing, %", _slowing_cell, numeric=True), p_value("p_holm", "p, Holm")),
+    GROUPS,
+    estimate(DIFFERENCE, "Difference, % a year"),
+    p_value("p_holm", "p, Holm"),
 )
+SLOWING = optional_estimate("slowing_pct", "Slowing, %", 0)
 
 
 def covariates(results: Results) -> str:
@@ -157,8 +152,8 @@ def _difference(found: Findings, row: Row) -> tuple[str, list[str]]:
         way = "higher" if row[DIFFERENCE] > 0 else "lower"
         said = f"the rate of change of {subject} was {amount} {way}"
     said = with_interval(f"{said} in {a} than in {b}", size, DIFFERENCE) + "."
-    each = [percent(row, f"rate_{x}_pct_per_year") for x in "ab"]
-    reasons = ["The two rates were {} and {} a year.".format(*each)]
+    of_a, of_b = (percent(row, f"rate_{x}_pct_per_year") for x in "ab")
+    reasons = [f"The change was {of_a} a year, against {of_b}."]
     is_clear = not absent(row["p_holm"]) and row["p_holm"] < 0.05
     if row["group_b"] == found.results.design["untreated_group"] or is_clear:
         reasons += _slowing(row)
@@ -185,12 +180,13 @@ def rate_tables(found: Findings) -> list[Block]:
     slopes, differences = found.whole("slopes"), found.whole("slope_differences")
     rows = having(found.rows(slopes), RATE)
     columns = (METHOD, SIDE) if len({row["hemisphere"] for row in rows}) > 1 else (METHOD,)
+    is_trial = not absent(found.results.design["untreated_group"])
     both = f" ({found.results.measure.both_sides})" if slopes != "slopes" else ""
     return present(
         found.table(rows, [*columns, *RATE_COLUMNS], f"Rates{both}, with 95% intervals", slopes),
         found.table(
             having(found.rows(differences), DIFFERENCE),
-            [*columns, *DIFFERENCE_COLUMNS],
+            [*columns, *DIFFERENCE_COLUMNS, *([SLOWING] if is_trial else [])],
             "Differences between groups",
             differences,
         ),

@@ -65,7 +65,8 @@ def trial(found: Findings, method: str) -> list[Answer]:
     if row is None:
         return []
     size = f"{people(row['n_enrol'])} in each arm {wording.interval(row, 'n_enrol', 0, named=True)}"
-    verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {trial_aim(row)}."
+    power = f"for {100 * row['power']:g}% power"
+    verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {power} {trial_aim(row)}."
     reasons, details = [], found.by(method)
     if not absent(row[SPREAD]):
         reasons.append(f"This assumes an SD of {row[SPREAD]:g}% between people's true changes.")
@@ -113,7 +114,7 @@ def _lengths(found: Findings, quoted: Row) -> Figure | None:
     y = linear_axis("People in each arm", needed, [0])
     if needed.max() > _WIDEST_LINEAR * needed.min():
         y = count_axis("People in each arm (log scale)", needed)
-    panel, legend = Panel("", x, y, 400, 190), {}
+    panel, legend = Panel("", x, y, 280, 190), {}
     lines = grouped(rows, SPREAD) if is_assumed else {"": rows}
     for at, (spread, line) in enumerate(lines.items()):
         style = series_style(at)

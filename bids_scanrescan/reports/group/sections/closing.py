@@ -67,6 +67,6 @@ def files(results: Results, sections: Sequence[Section]) -> Section:
     shown = present(
         make_table(terms, meanings, "Terms", source="", main=True),
         _not_run(results, False),
-        make_table(stored, columns, "Every table, at full precision", source=""),
+        make_table(stored, columns, "Every table, as a file", source=""),
     )
     return Section("files", "Terms and files", "Terms and files", shown)

@@ -1,7 +1,12 @@
 """Rates of change, their differences between groups, and which method shows those best."""
 
 from bids_scanrescan.reports.charts.axes import linear_axis
-from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, GROUPS, RATE_COLUMNS
+from bids_scanrescan.reports.group.answers.rates import (
+    DIFFERENCE_COLUMNS,
+    GROUPS,
+    RATE_COLUMNS,
+    SLOWING,
+)
 from bids_scanrescan.reports.group.blocks import Block, Section, present
 from bids_scanrescan.reports.group.figures.common import floats
 from bids_scanrescan.reports.group.figures.courses import course_figures
@@ -47,7 +52,7 @@ _SLOPES = (
     NOTE,
 )
 _DIFFERENCES = (
-    *(STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2]),
+    *(STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2], SLOWING),
     *(estimate("separation", "Separation"), NOTE),
 )
 _SEPARATIONS = (
