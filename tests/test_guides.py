@@ -1,8 +1,16 @@
-"""Each guide's commands run as written, and print what the guide shows."""
+"""Each guide's commands run as written, and print what the guide shows.
 
+`python -m tests.test_guides [GUIDE ...]` writes today's output into the guides. Then read the
+difference, because the text around it may quote a figure.
+"""
+
+import io
 import re
 import runpy
 import shlex
+import sys
+import tempfile
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -10,23 +18,40 @@ import pytest
 from bids_scanrescan.cli.toolbox import main
 
 GUIDES = Path(__file__).parents[1] / "docs" / "guides"
-SESSIONS = {
-    page.name: "".join(re.findall(r"```console\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    for page in sorted(GUIDES.glob("*.md"))
-}
+SESSION = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
+PAGES = [page for page in sorted(GUIDES.glob("*.md")) if SESSION.search(page.read_text("utf-8"))]
 
 
-@pytest.mark.parametrize("name", [name for name, session in SESSIONS.items() if session])
-def test_a_guide_shows_real_output(name, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(GUIDES / "make_tables.py"))
-    for step in SESSIONS[name].replace("\\\n", "").split("$ ")[1:]:
-        command, _, shown = step.partition("\n")
-        program, *words = shlex.split(command)
-        if program == "head":
-            printed = Path(words[-1]).read_text()
-        else:
-            assert main(words) == 0
-            printed = "".join(capsys.readouterr())
-        for part in shown.split("[…]"):
-            assert " ".join(part.split()) in " ".join(printed.split())
+def output_of(command):
+    program, *words = shlex.split(command.replace("\\\n", ""))
+    if program == "head":
+        count, name = words
+        return "".join(Path(name).read_text("utf-8").splitlines(keepends=True)[: -int(count)])
+    assert program == "scanrescan"
+    with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
+        status = main(words)
+    assert status == 0, printed.getvalue()
+    return re.sub(r" +$", "", printed.getvalue(), flags=re.MULTILINE)
+
+
+def with_real_output(page, folder):
+    def rerun(session):
+        return "".join(f"$ {each}\n{output_of(each)}" for each in COMMAND.findall(session[0]))
+
+    with chdir(folder):
+        runpy.run_path(str(GUIDES / "make_tables.py"))
+        text = SESSION.sub(rerun, page.read_text("utf-8"))
+    return text.replace(str(Path(folder).resolve()), "/project")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_guide_shows_real_output(page, tmp_path):
+    remedy = f"If the new output is right, run: python -m tests.test_guides {page.stem}"
+    assert with_real_output(page, tmp_path) == page.read_text("utf-8"), remedy
+
+
+if __name__ == "__main__":
+    for guide in [GUIDES / f"{name}.md" for name in sys.argv[1:]] or PAGES:
+        with tempfile.TemporaryDirectory() as scratch:
+            guide.write_text(with_real_output(guide, scratch), "utf-8")

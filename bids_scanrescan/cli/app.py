@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from bids_scanrescan import __version__
 from bids_scanrescan.cli.exits import DONE, SOME_FAILED, exit_status
 from bids_scanrescan.cli.options import app_flags
+from bids_scanrescan.cli.options.help_layout import lay_out_help
+
+_COMMON_OPTIONS = "--participant-label --methods --dry-run --nprocs --days-between --ratings"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -27,6 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--reports-only", action="store_true", help="only redraw the pages")
     app_flags.add_ratings(parser)
     app_flags.add_arguments(parser)
+    lay_out_help(parser, "BIDS_DIR OUTPUT_DIR {participant,group}", _COMMON_OPTIONS.split())
     return parser
 
 
@@ -50,7 +54,10 @@ def run(args: argparse.Namespace) -> int:
         )
 
         if args.reports_only:
+            from bids_scanrescan.workflows.group.level import redraw_group_if_unsafe
+
             redraw_participants(settings)
+            redraw_group_if_unsafe(settings)
         elif not run_participants(settings):
             return SOME_FAILED
     return DONE

@@ -34,6 +34,11 @@ class Manifest:
     tables: tuple[str, ...]
     notes: tuple[str, ...]
 
+    @property
+    def let_every_column_through(self) -> bool:
+        """Release 0.1.0 reported all of a person's columns, names and birth dates included."""
+        return self.version.startswith("0.1.")
+
 
 @contextmanager
 def one_analysis(folder: Path) -> Iterator[None]:

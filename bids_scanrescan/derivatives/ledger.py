@@ -1,11 +1,12 @@
 """The ledger of what was left out: a row and a reason for each thing that was not analysed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
 import pandas as pd
 
+from bids_scanrescan.study.errors import some
 from bids_scanrescan.study.options.measure_kinds import VOLUME_COLUMN
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
@@ -101,9 +102,14 @@ def counted(table: pd.DataFrame) -> list[str]:
 
 
 def entries(table: pd.DataFrame) -> Iterator[str]:
-    """Each row in words."""
-    for row in upgraded(table).itertuples(index=False):
-        run = MISSING if row.run == MISSING else f"run-{row.run}"
-        ids = (row.participant_id, row.session_id, run, row.method, row.hemisphere, row.structure)
-        named = " ".join(str(part) for part in ids if part != MISSING)
-        yield f"{row.source if row.level == Level.FILE or not named else named!s}: {row.reason!s}"
+    """A line for each reason, which names the first few things that it holds for."""
+    for reason, rows in upgraded(table).groupby("reason", sort=False):
+        yield f"{some(map(_name, rows.to_dict('records')), 3)}: {reason!s}"
+
+
+def _name(row: Mapping[Hashable, str]) -> str:
+    run = MISSING if row["run"] == MISSING else f"run-{row['run']}"
+    ids = (row["participant_id"], row["session_id"], run)
+    parts = (*ids, row["method"], row["hemisphere"], row["structure"])
+    named = " ".join(part for part in parts if part != MISSING)
+    return row["source"] if row["level"] == Level.FILE or not named else named

@@ -1,6 +1,7 @@
 """Saying how each input was read."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from bids_scanrescan.derivatives.ledger import completed, counted, entries
 from bids_scanrescan.existing.joining import Study
@@ -20,6 +21,9 @@ def opening_lines(study: Study) -> list[str]:
         scans = study.analysed[study.analysed["reading"] == number]
         people, count = scans["participant_id"].nunique(), len(scans.drop_duplicates(SCAN_IDS))
         unusable = len(reading.scans.drop_duplicates(SCAN_IDS)) - count
+        if not len(scans) and not reading.problems and len(reading.values):
+            lines.append(f"{reading.source}: {reading.kind}, with nothing that is analysed")
+            continue
         lines.append(
             f"{reading.source}: {reading.kind}, {count:,} scan{'s' * (count != 1)} of {people:,} "
             f"{'person' if people == 1 else 'people'}, as {some(reading.scans['method'])}"
@@ -50,4 +54,4 @@ def describe(study: Study) -> Iterator[str]:
     yield from study.notes
     if len(left_out := completed(study.inputs.left_out, volumes)):
         yield f"Left out: {', '.join(counted(left_out))}"
-        yield from (f"  {entry}" for entry in entries(left_out.head(_EXAMPLES)))
+        yield from (f"  {entry}" for entry in islice(entries(left_out), _EXAMPLES))

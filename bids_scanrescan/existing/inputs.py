@@ -162,8 +162,10 @@ def _read_plain_tables(
     base = Path(os.path.abspath(path))  # noqa: PTH100
     deep = [path / file.relative_to(base) for file in found.other_tables if file.parent != base]
     # A tool's own table of everyone may lack the visits, which the scans' own tables give.
-    gathered = [file for file in top if deep and is_gathered(file.name)]
-    top = [file for file in top if file not in gathered]
+    gathered = [file for file in (*top, *deep) if is_gathered(file.name)]
+    if set(deep) <= set(gathered):
+        gathered = []
+    top, deep = ([file for file in files if file not in gathered] for files in (top, deep))
     try:
         readings = read(top) if top else []
     except NotVolumesError:

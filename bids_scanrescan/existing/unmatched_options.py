@@ -16,7 +16,7 @@ def refuse_unmatched(options: ReadingOptions, headers: Sequence[str]) -> None:
     roles = [role for role, header in options.columns.items() if header != NONE]
     for option, absent in (
         ("--columns", [options.columns[role] for role in unmatched("columns", roles)]),
-        ("--volume-columns", unmatched("volume_columns", options.volume_columns)),
+        ("--measure-columns", unmatched("volume_columns", options.volume_columns)),
     ):
         if absent:
             cause = f"no table has a column {absent[0]!r} that can serve as that"

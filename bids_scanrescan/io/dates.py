@@ -33,13 +33,15 @@ def parse_dates(
     return {text: _on_the_wall(moment) for text, moment in moments.items()} | {MISSING: MISSING}
 
 
-def parse_instants(texts: Iterable[str], about: Path | str) -> dict[str, str]:
+def parse_instants(
+    texts: Iterable[str], about: Path | str, order: DateOrder | None = None
+) -> dict[str, str]:
     """The same, but a time with a zone becomes UTC, as a browser writes it. They sort as text."""
     return {MISSING: MISSING} | {
         text: moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         if moment.tzinfo
         else _on_the_wall(moment)
-        for text, moment in _moments(texts, about, None, _USE_ISO).items()
+        for text, moment in _moments(texts, about, order, _USE_ISO).items()
     }
 
 
@@ -60,7 +62,8 @@ def _moments(
             moments[text] = _parse(text, order)
         except (ValueError, ArithmeticError):
             cause = f"{text!r} is not a date"
-            cause += f" with {_FIRST[order]} first" * bool(_NUMBERS.match(text))
+            if _NUMBERS.match(text):
+                cause += f" with {_FIRST[order]} first"
             raise UserError(about, cause, _USE_ISO) from None
     return moments
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from bids_scanrescan.cli import toolbox
 from bids_scanrescan.cli.app import main
 from bids_scanrescan.derivatives.collect import read_derivatives
 from bids_scanrescan.derivatives.group_folder import GroupFolder, one_analysis
@@ -31,7 +32,8 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
-def test_redrawing_takes_out_what_an_earlier_release_let_through(out):
+@pytest.mark.parametrize("level", ["group", "participant"])
+def test_redrawing_takes_out_what_an_earlier_release_let_through(out, level):
     volumes, people = (read_table(out / f"group/{x}.tsv") for x in ("volumes", "demographics"))
     volumes = volumes.assign(
         born="1951-02-13", notes="Quillfeather", scanner="Simulated Prisma 166021"
@@ -41,7 +43,8 @@ def test_redrawing_takes_out_what_an_earlier_release_let_through(out):
     write_table(volumes, out / "group/volumes.tsv")
     write_table(people, out / "group/demographics.tsv")
     bids = out.with_name("bids")
-    assert main([str(bids), str(out), "group", "--reports-only", "--keep-columns", "hand"]) == 0
+    options = ["--reports-only", "--keep-columns", "hand", "--participant-label", "02"]
+    assert main([str(bids), str(out), level, *options]) == 0
     files = [*out.glob("*.html"), *out.glob("*.json"), *out.glob("group/**/*.*")]
     said = "".join(path.read_text(errors="replace") for path in files)
     secrets = ["Quillfeather", "1951-02", "166021", "file:///", str(out.parent)]
@@ -63,7 +66,7 @@ def test_two_machines_of_one_model_differ_without_their_serial_numbers(out):
     assert "16602" not in "".join(scanners)
 
 
-def test_a_folder_that_is_half_replaced_is_refused_until_the_next_run(out, monkeypatch):
+def test_a_folder_that_is_half_replaced_is_refused_until_the_next_run(out, monkeypatch, capsys):
     tables = {name: read_table(out / f"group/{name}.tsv") for name in ("volumes", "summary")}
     replace = Path.replace
 
@@ -81,8 +84,9 @@ def test_a_folder_that_is_half_replaced_is_refused_until_the_next_run(out, monke
     with pytest.raises(KeyboardInterrupt):
         store()
     monkeypatch.undo()
-    with pytest.raises(UserError, match="stopped while"), one_analysis(out / "group"):
-        pass
+    for words in (["plan", out, "--change", "1"], ["assess", out, out / "group/volumes.tsv"]):
+        assert toolbox.main(list(map(str, words))) == 2
+        assert "stopped while" in capsys.readouterr().err
     store()
     with pytest.raises(UserError, match="replaced as they were read"), one_analysis(out / "group"):
         store()

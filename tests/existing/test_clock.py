@@ -48,6 +48,8 @@ def written_with_each_clock(folder, seed):
         ("date", lambda _, days, day, age: day - timedelta(40_000)),  # shifted, as BIDS advises
         ("years_from_baseline", lambda _, days, day, age: days / 365.25),
         ("age", lambda _, days, day, age: f"{age:.4f}"),
+        ("Age,Age at scan (yrs)", lambda _, days, day, age: f"{age - days / 365.25:.1f},{age:.4f}"),
+        ("age_months", lambda _, days, day, age: f"{12 * age:.3f}"),
         ("date,age", lambda v, days, day, age: f"1925-01-01T{7 * v % 10:02}:10:00,{age:.4f}"),
     ):
         yield table(folder, seed, header, cell), *options
@@ -157,3 +159,19 @@ def test_ratings_have_times_that_sort_and_raters_as_written(tmp_path):
         ["NA", "2024-09-30"],
         ["NA", "2024-10-02"],
     ]
+
+
+def test_ratings_obey_the_order_of_dates(tmp_path):
+    path = write(tmp_path / "r.csv", "participant_id,rating,rated_at\n1,pass,9/10/2024\n")
+    with pytest.raises(UserError, match="the day or the month first"):
+        read_ratings([path])
+    assert read_ratings([path], "mdy")["rated_at"].tolist() == ["2024-09-10"]
+
+
+def test_ages_are_described_in_years_and_a_column_of_words_is_refused(tmp_path):
+    path = write(
+        tmp_path / "t.csv", "ID,Visit,Age (months),Arm,Lhippo\na,1,18,x,3000\na,2,24,x,3100\n"
+    )
+    assert study(path).inputs.participants["age"].tolist() == ["1.5"]
+    with pytest.raises(UserError, match="'Arm' holds no ages"):
+        read(path, "--columns", "age=Arm")

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bids_scanrescan.cli.toolbox import main
-from bids_scanrescan.derivatives.ledger import VALUE_IDS, completed, counted
+from bids_scanrescan.derivatives.ledger import VALUE_IDS, completed, counted, entries
 from bids_scanrescan.io.tsv import read_table
 from tests.existing.making import study, subjects, write
 
@@ -64,9 +64,9 @@ def test_each_value_is_analysed_or_has_one_row(tmp_path_factory, written, seed):
     keys = [name for name in VALUE_IDS if name not in ("run", "method")]
     analysed = set(map(tuple, inputs.volumes.dropna(subset="volume_mm3")[keys].to_numpy()))
     assert analysed == {ids for ids, text in cells.items() if text not in ("", "0")}
-    entries = completed(inputs.left_out, inputs.volumes)[keys].to_numpy()
+    rows = completed(inputs.left_out, inputs.volumes)[keys].to_numpy()
     covers = {
-        ids: [all(x in (own, "n/a") for x, own in zip(row, ids, strict=True)) for row in entries]
+        ids: [all(x in (own, "n/a") for x, own in zip(row, ids, strict=True)) for row in rows]
         for ids in cells
     }
     assert {ids: sum(row) + (ids in analysed) for ids, row in covers.items()} == dict.fromkeys(
@@ -107,3 +107,11 @@ def test_a_file_of_another_version_is_listed_with_its_scan(tmp_path):
         write(tmp_path / f"sub-{person}_ses-1/mri/lh.hippoSfVolumes-T1.v{version}.txt", "CA1 600\n")
     [entry] = study(tmp_path).inputs.left_out.itertuples()
     assert (entry.participant_id, entry.level, entry.source[-7:]) == ("sub-3", "file", "v21.txt")
+
+
+def test_the_terminal_gives_each_reason_once(tmp_path):
+    rows = [f"{n},1,4000,\n{n},2,4010,5000\n" for n in range(5)]
+    inputs = study(write(tmp_path / "m.csv", f"ID,Visit,Lhippo,Lput\n{''.join(rows)}")).inputs
+    [line] = entries(inputs.left_out)
+    assert line.startswith("sub-0 ses-1")
+    assert line.endswith("and 2 more: its cell is empty")

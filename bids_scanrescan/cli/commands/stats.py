@@ -1,6 +1,5 @@
-"""Run the group analysis on tables of volumes or other measures,
- or on folders of results from FreeSurfer,
-FastSurfer, FIRST, SAMSEG, SynthSeg or bids_scanrescan. No scan is needed."""
+"""Run the group analysis on tables of volumes or other measures, or on folders of results from
+FreeSurfer, FastSurfer, FIRST, SAMSEG, SynthSeg or bids_scanrescan. No scan is needed."""
 
 import argparse
 from dataclasses import replace
@@ -12,7 +11,14 @@ from bids_scanrescan.study.options.analysis_options import HEAD_SIZE_ADJUSTMENTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output-dir", "--output", type=argument_types.path, metavar="DIR")
+    parser.add_argument(
+        "-o",
+        "--output-dir",
+        "--output",
+        type=argument_types.path,
+        metavar="DIR",
+        help="the folder for the report and its tables",
+    )
     parser.add_argument(
         "--dry-run", action="store_true", help="show how each input is read, and write nothing"
     )

@@ -51,8 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="METHOD",
-        help=f"{', '.join(RUNNABLE_TOOLS)}; TOOL-cross, -long or -pair for one stream; NAME=TOOL "
-        "to keep this run of a tool apart from others "
+        help=f"any of {', '.join(RUNNABLE_TOOLS)}. Add -cross, -long or -pair for one stream. "
+        "Write NAME=TOOL to keep this run of a tool apart from others "
         "(default: builtin, and first and freesurfer where they can run)",
     )
     tool_flags.add_arguments(parser)
@@ -81,8 +81,8 @@ def _add_selection(group: "argparse._ArgumentGroup") -> None:
         nargs="+",
         action="extend",
         metavar="LABEL",
-        help="vouch that each of these participants' present scans are of one person, whatever "
-        "the identity check finds; it is recorded and lasts",
+        help="state that each of these participants' present scans are of one person, whatever "
+        "the identity check finds; later runs remember it",
     )
     group.add_argument(
         "--recheck-identity",

@@ -22,15 +22,25 @@ _NAMING = (
     (
         "columns",
         "ROLE=HEADER",
-        "the column of a participant, session, run, method, structure, hemisphere, group, date, "
-        "age, sex, family, scanner, site, protocol, qc or reason, or of days, weeks, months or "
-        "years from baseline; ROLE=none ignores one",
+        "which column is which, such as participant=Code group=Arm. The roles are participant, "
+        "session, run, method, structure, hemisphere, group, date, age, sex, family, scanner, "
+        "site, protocol, qc and reason, and days, weeks, months or years from baseline. "
+        "ROLE=none ignores one",
     ),
     ("ignore-columns", "HEADER", "read the tables as if they lacked these; * matches anything"),
-    ("methods", "NAME", "the method of all inputs, or of each in turn (auto: as found)"),
+    (
+        "methods",
+        "NAME",
+        "the name of the method that made all inputs, or each in turn (auto: as found)",
+    ),
     ("visits", "LABEL", "the visit of each input in turn (auto: as found)"),
     ("rename-visits", "OLD=NEW", "for inputs that label one visit differently: 1=test 2=retest"),
-    ("structures", "NAME", "analyse only these; subcortical means the 17 (default: all)"),
+    (
+        "structures",
+        "NAME",
+        "analyse only these, such as hippocampus; subcortical means the 17 subcortical structures "
+        "(default: all)",
+    ),
     ("sheets", "NAME", "read only these sheets of a workbook"),
     ("missing", "TEXT", "further spellings of a missing volume, such as failed or --missing=-99"),
 )
@@ -54,8 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "of the reference)",
     )
     group.add_argument(
-        "--volume-columns",
         "--measure-columns",
+        "--volume-columns",
         nargs="+",
         action="extend",
         default=[],
@@ -78,14 +88,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--first-visit",
         metavar="LABEL",
-        help="the visit of a name, header or file that gives none beside later ones, as P01 does "
-        "beside P01_retest; none if those are no visit",
+        help="a label for the first visit where it has none, as with P01 beside P01_retest; "
+        "give none if such names are not visits",
     )
-    group.add_argument("--fill-ids", action="store_true", help="an empty id is the one above it")
+    group.add_argument(
+        "--fill-ids", action="store_true", help="give an empty id the id in the row above"
+    )
     group.add_argument(
         "--labels-as-written",
         action="store_true",
-        help="labels that look alike, such as 01 and 1 or manual and manual., are different things",
+        help="keep labels apart that look alike, such as 01 and 1",
     )
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="the decimal mark, . or ,")
     group.add_argument(
@@ -106,8 +118,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flags, text in (
         (
             ("--metadata", "--participants", "--sessions"),
-            "tables of groups, dates, scanners or sites, by person or by visit (default: a "
-            "participants.tsv or sessions.tsv beside the inputs; none: no such file)",
+            "tables of groups, dates, scanners or sites, with a row for each person or visit "
+            "(default: a participants.tsv or sessions.tsv beside the inputs, unless you give none)",
         ),
         (("--qc-failures",), "scans that failed quality control: a name on each line, or a table"),
     ):
@@ -137,7 +149,7 @@ def add_keep_columns(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="HEADER",
-        help="participant columns to report besides group, age and sex; no other is let through",
+        help="further columns about people to report; by default only group, age and sex are",
     )
 
 
@@ -168,7 +180,7 @@ def from_args(args: argparse.Namespace) -> "ReadingOptions":
         measure=Kind(args.measure or Kind.VOLUME),
         pattern=args.pattern,
         columns={role_named(role): header for role, header in columns.items()},
-        volume_columns=args.volume_columns,
+        volume_columns=args.measure_columns,
         ignore_columns=args.ignore_columns,
         methods=args.methods,
         visits=args.visits,

@@ -151,7 +151,7 @@ def check_stated(measures: Columns, others: Columns, about: str, options: Readin
         elif header := next((header for header in others if _stated(wanted, header)), None):
             kind = others[header].kind
             cause = f"{header!r} is headed as a measure of the kind {kind}, not {options.measure}"
-            remedy = f"Give --measure {kind}, or take it out of --volume-columns."
+            remedy = f"Give --measure {kind}, or take it out of --measure-columns."
             raise UserError(about, cause, remedy)
 
 

@@ -79,6 +79,7 @@ _BASELINE = {
 _BESIDE_TIME = _BASELINE | set(
     "from since after in time scan scans mri mr visit visits study follow up followup fu".split()  # noqa: SIM905
 )
+_BESIDE_AGE = {"at", "in", "scan", "mri", "mr", "visit", "session", "imaging", "exam"}
 _SAMPLE_ROWS = 300
 _NO_SIDE = frozenset(("na", "none", "both", "bilateral", "midline", "mid", "m", "b", "total"))
 _QC = {
@@ -95,7 +96,7 @@ def role_named(text: str) -> str:
     for role, headers in HEADERS.items():
         if key(text) in map(key, (role, *headers.split())):
             return role
-    remedy = f"Give one of {', '.join(HEADERS)}; name volumes with --volume-columns."
+    remedy = f"Give one of {', '.join(HEADERS)}; name volumes with --measure-columns."
     raise UserError("--columns", f"{text!r} is no role", remedy)
 
 
@@ -121,6 +122,10 @@ def find_roles(
             free = sorted(free, key=lambda header: _holds_names(table.loc[:, header]))
         if free and (_is_stated(role, free[0], options) or _fits(role, free[0], table, roles)):
             roles[role] = free[0]
+    if "age" not in options.columns and "age" not in known.roles:
+        ages = [header for header in table.columns if _years_per_unit(header)]
+        if ages:  # of an age at entry and an age at each scan, the second has more values
+            roles["age"] = max(ages, key=lambda header: table[header].nunique())
     if "date" in roles and roles["date"] in map(roles.get, DAYS_PER):
         del roles["date"]
     elif "date" in roles and (unit := _time_role(roles["date"])):
@@ -159,6 +164,24 @@ def _time_role(header: str) -> str | None:
     parts = [word for word in words(header) if word not in _BESIDE_TIME]
     days = unit_days(parts[0]) if len(parts) == 1 and len(parts[0]) > 1 else None
     return next((role for role in DAYS_PER if DAYS_PER[role] == days), None)
+
+
+def _years_per_unit(header: str) -> float | None:
+    """1 for `Age at scan`, a twelfth for `age_months`, and None for a header that is no age."""
+    match [word for word in words(header) if word not in _BESIDE_AGE]:
+        case ["age"]:
+            return 1.0
+        case ["age", unit] if days := unit_days(unit):
+            return days / DAYS_PER["years"]
+    return None
+
+
+def _in_years(ages: pd.Series) -> pd.Series:
+    """An age that is no number, such as 89+, stays as it is."""
+    if (factor := _years_per_unit(str(ages.name)) or 1) == 1:
+        return ages
+    years = factor * pd.to_numeric(ages.str.replace(",", "."), errors="coerce")
+    return years.round(4).astype("str").fillna(ages)
 
 
 def _time_column(table: pd.DataFrame, is_follow_up: bool) -> dict[str, str]:
@@ -231,8 +254,12 @@ def read_role(role: str, column: pd.Series, about: str, options: ReadingOptions)
         )
         return pd.Series(days, column.index).astype("str").fillna(MISSING)
     if role == "age":  # one that is capped, as 89+ is, gives no time
-        years = column.str.replace(",", ".")
-        return years.where(years.str.fullmatch(r"\d+\.?\d*"), MISSING)
+        years = _in_years(column).str.replace(",", ".")
+        numbers = years.str.fullmatch(r"\d+\.?\d*")
+        if "age" in options.columns and not numbers.any():
+            cause = f"the column {column.name!r} holds no ages"
+            raise UserError(about, cause, "Give --columns age=HEADER a column of numbers.")
+        return years.where(numbers, MISSING)
     if role == "hemisphere":
         new = {text: MISSING if key(text) in _NO_SIDE else parse_side(text) for text in distinct}
         return _checked(column, new, about, "Write L, R or n/a.")
@@ -260,6 +287,7 @@ def people_in(
     columns = {name: table[header].array for name, header in headers.items()}
     people = pd.DataFrame(columns | {"participant_id": ids.array}).drop_duplicates()
     if "age" in people:  # so that each person's first row is of their first visit
+        people["age"] = _in_years(people["age"].rename(headers["age"]))
         ages = pd.to_numeric(people["age"].str.replace(",", "."), errors="coerce")
         people = people.loc[ages.sort_values(kind="stable").index]
     return people

@@ -97,6 +97,7 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
         notes.append(f"{zeros.sum():,} zeros stand for missing structures and were read as such.")
     unused = set(table) - {*layout.roles.values(), *headers, *layout.others, *carried}
     unused -= {name for each in roles_by_visit(table, options).values() for name in each.values()}
+    unused -= {*layout.known.parts, *(part.column for part in layout.known.parts.values())}
     if kind is not Kind.VOLUME:
         assumed = all(each.is_assumed for each in layout.measures.values())
         odd = check_kind(values, about, kind, assumed and "measure" not in layout.roles)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bids_scanrescan.io.dates import parse_instants
+from bids_scanrescan.io.dates import DateOrder, parse_instants
 from bids_scanrescan.io.spreadsheets.sheets import find_column, read_sheet
 from bids_scanrescan.io.tsv import unguard_text
 from bids_scanrescan.study.errors import UserError
@@ -31,12 +31,12 @@ _RATINGS = {"passed": "pass", "failed": "fail"} | {
 }
 
 
-def read_ratings(paths: Sequence[Path]) -> pd.DataFrame:
+def read_ratings(paths: Sequence[Path], date_order: DateOrder | None = None) -> pd.DataFrame:
     """The rows of all files under `COLUMNS` and `file`, as text, indexed by where each was read.
 
     Files that name no rater are taken to be by different raters.
     """
-    tables = {path: _read(path) for path in paths}
+    tables = {path: _read(path, date_order) for path in paths}
     rows = pd.concat(table.assign(file=str(path)) for path, table in tables.items())
     # The page saves a rating, with its time, into every later file too.
     rows = rows[~rows.duplicated(list(COLUMNS)) | (rows["rated_at"] == MISSING)]
@@ -48,7 +48,7 @@ def read_ratings(paths: Sequence[Path]) -> pd.DataFrame:
     return rows.drop_duplicates(list(COLUMNS))
 
 
-def _read(path: Path) -> pd.DataFrame:
+def _read(path: Path, date_order: DateOrder | None) -> pd.DataFrame:
     sheet = read_sheet(path, as_written=("rater", "reason"))  # NA may be initials
     headers = {name: find_column(sheet, name, *_OTHER_HEADERS.get(name, ())) for name in COLUMNS}
     if not headers["participant_id"] or not any(headers[name] for name in ("rating", *FEATURES)):
@@ -66,7 +66,7 @@ def _read(path: Path) -> pd.DataFrame:
     table = table[(table[["rating", *FEATURES]] != MISSING).any(axis=1)].copy()
     _require(table["participant_id"] != MISSING, table["participant_id"], "Fill in every row.")
     dated = ~table["rated_at"].str.fullmatch(r"\d")  # one digit counts the rounds of rating
-    times = parse_instants(table.loc[dated, "rated_at"], f"{path}, column 'rated_at'")
+    times = parse_instants(table.loc[dated, "rated_at"], f"{path}, column 'rated_at'", date_order)
     table["rated_at"] = table["rated_at"].map(lambda text: times.get(text, text))
     side = table["hemisphere"].map(lambda text: text if text == MISSING else parse_side(text))
     _require(side.notna(), table["hemisphere"], "Write L, R or n/a.")

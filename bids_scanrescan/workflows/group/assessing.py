@@ -27,7 +27,7 @@ def assess_existing(
     study = read_study(paths, reading)
     volumes, notes = study.inputs.volumes, [*opening_lines(study), *study.inputs.notes]
     if ratings:
-        rated = apply_ratings(volumes, read_ratings(ratings))
+        rated = apply_ratings(volumes, read_ratings(ratings, reading.date_order))
         volumes, notes = rated.volumes, [*notes, *rated.notes]
     # A file's name is no statement of its method.
     methods = set(volumes["method"].unique())

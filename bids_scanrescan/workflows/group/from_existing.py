@@ -39,7 +39,7 @@ def analyse_existing(
         logger.warning(f"not read: {error}")
     if dice and any(each.labels for each in study.readings):
         study = _with_dice(study)
-    run_group(study.inputs, analysis, output_dir, ratings)
+    run_group(study.inputs, analysis, output_dir, ratings, reading.date_order)
     return not problems
 
 

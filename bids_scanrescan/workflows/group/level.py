@@ -25,6 +25,7 @@ from bids_scanrescan.derivatives.sharing import (
     without_personal_columns,
 )
 from bids_scanrescan.derivatives.timing import with_times
+from bids_scanrescan.io.dates import DateOrder
 from bids_scanrescan.io.locks import locked
 from bids_scanrescan.io.spreadsheets.personal_columns import (
     require_named,
@@ -36,6 +37,7 @@ from bids_scanrescan.reports.group.console import summary_lines
 from bids_scanrescan.reports.group.page import write_group_page
 from bids_scanrescan.reports.review.page import has_review_page, write_review_page
 from bids_scanrescan.stats import analyse
+from bids_scanrescan.stats.answers.older import up_to_date
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.methods import MethodRequest
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
@@ -77,13 +79,17 @@ def _selected(inputs: GroupInputs, settings: Settings) -> GroupInputs:
 
 
 def run_group(
-    inputs: GroupInputs, options: AnalysisOptions, output_dir: Path, ratings: Sequence[Path] = ()
+    inputs: GroupInputs,
+    options: AnalysisOptions,
+    output_dir: Path,
+    ratings: Sequence[Path] = (),
+    date_order: DateOrder | None = None,
 ) -> Path:
     """Write the tables and pages, print the headline, and return the group page."""
     GroupFolder(output_dir).check_early()
     require_writable(output_dir)
     with _rewriting(output_dir) as folder:
-        rated = with_ratings(inputs.volumes, folder, ratings)
+        rated = with_ratings(inputs.volumes, folder, ratings, date_order)
         inputs, tables = replace(inputs, volumes=rated.volumes), rated.tables
         analysis = analyse(
             inputs.volumes,
@@ -138,17 +144,25 @@ def redraw_group(
             stored = {name: read_table(folder.table(name)) for name in last.tables}
         names = former_scanner_names(stored["volumes"], dataset) if dataset else {}
         tables = {name: renamed(table, names) for name, table in stored.items()}
-        if last.version.startswith("0.1."):
+        if last.let_every_column_through:
             tables = without_personal_columns(tables, keep_columns)
         if "level" not in tables.get("left_out", ()):
             tables["left_out"] = completed(tables.get("left_out"), tables["volumes"])
         for name, table in tables.items():
             if name in stored and not table.equals(stored[name]):
                 write_table(table, folder.table(name), Kind.of(tables))
-        page = _draw(output_dir, tables, [renamed_text(x, names) for x in last.notes], dataset)
+        notes = [renamed_text(note, names) for note in last.notes]
+        page = _draw(output_dir, up_to_date(tables), notes, dataset)
     make_link_relative(output_dir, dataset)
     logger.info(f"Report: {page}")
     return page
+
+
+def redraw_group_if_unsafe(settings: Settings) -> None:
+    """Whoever redraws a folder in order to share it must not be left with names on a page."""
+    last = GroupFolder(settings.output_dir).manifest
+    if last and last.let_every_column_through:
+        redraw_group(settings.output_dir, settings.bids_dir, settings.keep_columns)
 
 
 def _last_analysis(folder: GroupFolder) -> Manifest:

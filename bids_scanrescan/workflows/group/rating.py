@@ -10,6 +10,7 @@ import pandas as pd
 from bids_scanrescan.derivatives.group_folder import RATINGS, GroupFolder
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.io.atomic import replacing
+from bids_scanrescan.io.dates import DateOrder
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.qc.ratings.files import COLUMNS, read_ratings
 from bids_scanrescan.qc.ratings.same_study import as_rated, extended, sameness
@@ -20,11 +21,13 @@ from bids_scanrescan.study.errors import UserError
 _RATED = "rated_volumes"
 
 
-def with_ratings(volumes: pd.DataFrame, folder: GroupFolder, paths: Sequence[Path]) -> RatedVolumes:
+def with_ratings(
+    volumes: pd.DataFrame, folder: GroupFolder, paths: Sequence[Path], date_order: DateOrder | None
+) -> RatedVolumes:
     """Ratings once given stay in force, for the study that they met, until others are."""
     notes = []
     if paths:
-        ratings, same, rated = read_ratings(paths), None, as_rated(volumes)
+        ratings, same, rated = read_ratings(paths, date_order), None, as_rated(volumes)
         notes = _keep_replaced(folder, ratings)
     elif folder.has(RATINGS):
         ratings, before = read_ratings([folder.table(RATINGS)]), _rated_before(folder, volumes)

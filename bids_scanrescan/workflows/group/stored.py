@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bids_scanrescan.derivatives.group_folder import one_analysis
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.stats.answers.estimates import TABLES, estimates_of
 from bids_scanrescan.stats.answers.older import up_to_date
@@ -22,7 +23,9 @@ def read_results(results: Path) -> Tables:
     if (newest := folder.parent / "sensitivity" / "sensitivity.tsv").is_file():
         paths["sensitivity"] = newest
     try:
-        tables = up_to_date({name: read_table(x) for name, x in paths.items() if x.is_file()})
+        with one_analysis(folder):
+            stored = {name: read_table(path) for name, path in paths.items() if path.is_file()}
+        tables = up_to_date(stored)
         estimates_of(tables)  # raises if a column is absent, or holds text for numbers
     except (ValueError, KeyError, TypeError, IndexError):
         raise UserError(folder, "a table is not as scanrescan wrote it", _RERUN) from None

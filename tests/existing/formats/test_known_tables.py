@@ -90,8 +90,8 @@ def test_adnimerge_gives_groups_and_dates_to_tables_that_know_only_the_rid(tmp_p
 
 
 def test_a_code_names_one_structure():
-    for known in formats():
-        codes = [code for each in known.codes.values() for code in each]
+    for entry in formats():
+        codes = [code for each in entry.codes.values() for code in each]
         assert len(set(codes)) == len(codes)
 
 
@@ -361,11 +361,12 @@ OAS39001_Freesurfer53_d0593,CENTRAL_E1,Quarantined,3900,7900
     ]
 
 
-def test_hippunfold_s_group_table_gives_way_to_the_scans_own(tmp_path):
+@pytest.mark.parametrize("folder", ["", "hippunfold"])
+def test_hippunfold_s_group_table_gives_way_to_the_scans_own(tmp_path, folder):
     header, rows = "subject\themi\tSub\tCA1\n", [f"sub-01\tL\t65{n}\t89{n}\n" for n in (1, 2)]
-    write(tmp_path / "group_from-T1w_desc-subfields_volumes.tsv", header + "".join(rows))
+    write(tmp_path / folder / "group_from-T1w_desc-subfields_volumes.tsv", header + "".join(rows))
     for n, row in enumerate(rows, 1):
-        write(tmp_path / f"sub-01/ses-{n}/anat/sub-01_ses-{n}_volumes.tsv", header + row)
+        write(tmp_path / folder / f"sub-01/ses-{n}/anat/sub-01_ses-{n}_volumes.tsv", header + row)
     assert by_structure(read(tmp_path), "session_id")["ses-2", "ca1", "L"] == 892
 
 
