@@ -51,7 +51,7 @@ def two_visits(name, people, seed):
 
 def two_scanners():
     """The new scanner reads 2% higher."""
-    table = two_visits("S", 20, 6)
+    table = two_visits("S", 20, 8)
     new = table["Visit"] == 2
     return changed(table, 2 * new).assign(Scanner=np.where(new, "Prisma", "Trio"))
 
@@ -65,3 +65,10 @@ TABLES = {
 }
 for name, table in TABLES.items():
     table.round(1).to_csv(f"{name}.csv", index=False)
+pd.DataFrame(
+    [
+        ("R007", 2, "hippocampus", "L", "fail", "takes in the temporal horn"),
+        ("R012", 1, "", "", "fail", "motion"),
+    ],
+    columns=["participant_id", "session_id", "structure", "hemisphere", "rating", "reason"],
+).to_csv("ratings.csv", index=False)

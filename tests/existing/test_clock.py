@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bids_scanrescan.io.dates import parse_dates, parse_instants
 from bids_scanrescan.qc.ratings.files import read_ratings
+from bids_scanrescan.stats import rates_of_change
 from bids_scanrescan.study.clock import days_from_first
 from bids_scanrescan.study.errors import UserError
 from tests.existing.making import read, study, write
@@ -75,11 +76,11 @@ def test_every_clock_gives_the_same_rates(tmp_path_factory, seed):
     for words in written_with_each_clock(tmp_path_factory.mktemp("clocks"), seed):
         volumes = read(*words)
         assert "age_at_scan" not in volumes
-        tables = quick(volumes).tables
-        labels = tables["scan_labels"].sort_values(["participant_id", "visit"])
-        assert labels["days"].tolist() == pytest.approx(expected, abs=0.1)
-        rates.append(tables["slopes"].filter(regex="per_year$").iloc[0].tolist())
-    assert rates[0]
+        tables = rates_of_change(volumes)
+        years = tables["courses"].sort_values(["participant_id", "years"])["years"]
+        assert (365.25 * years).tolist() == pytest.approx(expected, abs=0.1)
+        rates.append(tables["slopes"]["rate_pct_per_year"].item())
+    assert rates[0] == pytest.approx(-3, abs=0.6)
     assert rates == [pytest.approx(rates[0], abs=0.01)] * len(rates)
 
 
