@@ -21,6 +21,9 @@ GUIDES = Path(__file__).parents[1] / "docs" / "guides"
 SESSION = re.compile(r"(?<=```console\n).*?(?=```)", re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)
 PAGES = [page for page in sorted(GUIDES.glob("*.md")) if SESSION.search(page.read_text("utf-8"))]
+# Its tables cannot be in the repository, so it has a test of its own, which may skip.
+QTIM_PAGE = GUIDES.parent / "qtim-example.md"
+QTIM_TABLES = Path(__file__).parents[2] / "shared/data/tables/qtim"
 
 
 def output_of(command):
@@ -41,6 +44,7 @@ def with_real_output(page, folder):
 
     with chdir(folder):
         runpy.run_path(str(GUIDES / "make_tables.py"))
+        Path("qtim").symlink_to(QTIM_TABLES)
         text = SESSION.sub(rerun, page.read_text("utf-8"))
     return text.replace(str(Path(folder).resolve()), "/project")
 
@@ -52,6 +56,7 @@ def test_a_guide_shows_real_output(page, tmp_path):
 
 
 if __name__ == "__main__":
-    for guide in [GUIDES / f"{name}.md" for name in sys.argv[1:]] or PAGES:
+    pages = {x.stem: x for x in ([*PAGES, QTIM_PAGE] if QTIM_TABLES.is_dir() else PAGES)}
+    for guide in [pages[name] for name in sys.argv[1:] or pages]:
         with tempfile.TemporaryDirectory() as scratch:
             guide.write_text(with_real_output(guide, scratch), "utf-8")

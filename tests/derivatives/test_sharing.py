@@ -38,8 +38,8 @@ def test_redrawing_takes_out_what_an_earlier_release_let_through(out, level):
     volumes = volumes.assign(
         born="1951-02-13", notes="Quillfeather", scanner="Simulated Prisma 166021"
     )
-    for variable, level in (("full_name", "Ada Quillfeather"), ("Gender", "F"), ("hand", "left")):
-        people.loc[len(people)] = ["n/a", variable, level, 1, float("nan"), float("nan")]
+    for variable, text in (("full_name", "Ada Quillfeather"), ("Gender", "F"), ("hand", "left")):
+        people.loc[len(people)] = ["n/a", variable, text, 1, float("nan"), float("nan")]
     write_table(volumes, out / "group/volumes.tsv")
     write_table(people, out / "group/demographics.tsv")
     bids = out.with_name("bids")

@@ -92,7 +92,9 @@ def test_the_ledger_is_written_with_copies_and_whole_people(tmp_path, capsys):
     assert counted(ledger) == ["1 person", "1 scan", "1 value"]
     assert ledger["participant_id"].tolist() == ["sub-3", "sub-1", "sub-2"]
     assert ["copy" in ledger["reason"][1], "failed" in ledger["reason"][2]] == [True, True]
-    assert "left_out.tsv" in capsys.readouterr().out
+    said = "Left out: 1 person, 1 scan and 1 value."
+    assert said in capsys.readouterr().out
+    assert said in (tmp_path / "out/group.html").read_text()
 
 
 def test_structures_that_were_not_asked_for_are_not_missed(tmp_path):

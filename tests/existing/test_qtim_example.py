@@ -1,29 +1,16 @@
-import re
-import shlex
-from pathlib import Path
-
 import pandas as pd
 import pytest
 
-from bids_scanrescan.cli.toolbox import main
 from bids_scanrescan.io.tsv import read_table
 from tests.existing.making import read
+from tests.test_guides import QTIM_PAGE, with_real_output
 
-PAGE = Path(__file__).parents[2] / "docs" / "qtim-example.md"
 # Calculated apart from this package, on the complete pairs of group 1.
 ICCS = {"hippocampus": [0.777, 0.830], "accumbens": [0.428, 0.746]}
 
 
-def test_the_page_shows_what_its_commands_print(shared_data, tmp_path, monkeypatch, capsys):
-    (tmp_path / "qtim").symlink_to(shared_data / "tables" / "qtim")
-    monkeypatch.chdir(tmp_path)
-    steps = re.findall(r"```sh\n(.*?)```.*?```text\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    assert len(steps) == 3
-    for command, shown in steps:
-        assert main(shlex.split(command.replace("\\\n", ""))[1:]) == 0
-        printed = [line.split() for line in capsys.readouterr().out.splitlines()]
-        for line in shown.splitlines():
-            assert line.split() in printed
+def test_the_page_shows_what_its_commands_print(shared_data, tmp_path):
+    assert with_real_output(QTIM_PAGE, tmp_path) == QTIM_PAGE.read_text("utf-8")
     summary = read_table(tmp_path / "results/group/summary.tsv").query("span == 'short'")
     for name, expected in ICCS.items():
         rows = summary[summary["structure"] == name].sort_values("hemisphere")

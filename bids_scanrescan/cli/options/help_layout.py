@@ -27,6 +27,8 @@ def _keep_one_name(parser: argparse.ArgumentParser) -> None:
     """The other spellings still work, and only the end of the help lists them."""
     others = []
     for action in parser._actions:
+        if isinstance(action, argparse.BooleanOptionalAction):  # its two names are opposites
+            continue
         if aliases := [flag for flag in action.option_strings if flag.startswith("--")][1:]:
             action.option_strings = [x for x in action.option_strings if x not in aliases]
             others.append(f"{' or '.join(aliases)} for {long_flag(action)}")
