@@ -51,7 +51,7 @@ def two_visits(name, people, seed):
 
 def two_scanners():
     """The new scanner reads 2% higher."""
-    table = two_visits("S", 20, 8)
+    table = two_visits("S", 20, 10)
     new = table["Visit"] == 2
     return changed(table, 2 * new).assign(Scanner=np.where(new, "Prisma", "Trio"))
 

@@ -14,7 +14,9 @@ from bids_scanrescan.study.results.reasons import SEPARATOR, Reason
 from bids_scanrescan.study.structures import MISSING
 
 _LEAVERS = [f"leavers_difference_pct_per_year{end}" for end in ("", "_low", "_high")]
+_OF_FAILURES = ("failures", "failures_overall", "failures_by_group")
 _NEW_NUMBERS = {
+    "summary": ["icc_c1", "icc_c1_low", "icc_c1_high"],
     "slopes": ["dropout_pct", "curvature_p", "n_bridge", *_LEAVERS],
     "slope_differences": [
         *("n_a", "n_b", "df", "to_month", "rate_a_pct_per_year", "rate_b_pct_per_year"),
@@ -32,6 +34,11 @@ _NEW_VALUES: dict[str, dict[str, object]] = {
     "method_agreement": {"pooling": MISSING},
     "missing": {"structure": MISSING, "hemisphere": MISSING},
     "error_comparisons": {"pooled_over": MISSING},
+}
+# Columns that release 0.1.0 lacked, and the one of its own that stood for each.
+_STAND_INS = {
+    "summary": {"df_gaussian": "df"},
+    **{name: {"subjects_tried": "n"} for name in _OF_FAILURES},
 }
 # Earlier releases stored reasons as phrases, which began with these words.
 _PHRASES = {
@@ -64,6 +71,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
     for name, table in tables.items():
         kind = "summary" if name.startswith("summary") else name.removesuffix("_both_sides")
         new = dict.fromkeys(_NEW_NUMBERS.get(kind, ()), np.nan) | _NEW_VALUES.get(kind, {})
+        new |= {x: table[old] for x, old in _STAND_INS.get(kind, {}).items()}
         table = table.assign(**{x: value for x, value in new.items() if x not in table})  # type: ignore[arg-type]
         if kind in ("summary", "slopes", "scanner_effects", "error_comparisons"):
             table["reason"] = table["reason"].map(_as_codes)
@@ -72,6 +80,10 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
         tables[name] = table.drop(columns=table.filter(like="n_for_1pct").columns)
     if "summary" not in tables:
         return tables
+    if "primary_structure" not in tables["design"]:
+        structures = list(tables["summary"]["structure"])
+        primary = "hippocampus" if "hippocampus" in structures else next(iter(structures), MISSING)
+        tables["design"] = tables["design"].assign(primary_structure=primary)
     for name in ("verdicts", "recommendations", "trial_size", "trial_scenarios"):
         tables.pop(name, None)
     tables |= answers(tables, Shares.stored(tables))

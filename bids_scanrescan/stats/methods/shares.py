@@ -118,7 +118,7 @@ class Shares:
         for row in rows:
             share = self.found(*row.values()) or _UNKNOWN
             value, *limits = 100 * with_its_limits(share)
-            row |= {"tool_version": self._versions[row["method"]], "n": share.people}
+            row |= {"tool_version": self._versions.get(row["method"], MISSING), "n": share.people}
             row.update(with_limits("share_found_pct", value, limits))
             row |= {"kind": share.kinds, "loss_pct": share.loss_pct}
             row |= {"share_source": str(share.source)}
