@@ -4,6 +4,7 @@ They hold a simulated study, its results and a ratings file. Pages and figures, 
 were removed, and format 1's template was shrunk. `store_format.py` adds a folder.
 """
 
+import io
 import shutil
 
 import nibabel as nib
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_scanrescan.cli import toolbox
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.study.records import FORMAT_VERSION
 from tests.datasets import assert_faceless, digests, read_tsv
@@ -34,6 +36,16 @@ def test_stored_results_and_ratings_give_the_same_volumes(stored):
         stored.run(*ratings, level="group")
         assert read_tsv(path)[before.columns].equals(before)
         assert read_tsv(path.with_name("methods.tsv"))[methods.columns].equals(methods)
+
+
+def test_stored_tables_give_a_plan_and_an_assessment(stored, capsys):
+    volumes = stored.out / "group" / "volumes.tsv"
+    for words, column in (
+        (["plan", stored.out, "--change", "1", "--true-change-sd", "1"], "n_enrol"),
+        (["assess", stored.out, volumes, "--structures", "hippocampus"], "change_pct_high"),
+    ):
+        assert toolbox.main([*map(str, words), "--tsv"]) == 0
+        assert pd.read_csv(io.StringIO(capsys.readouterr().out), sep="\t")[column].notna().any()
 
 
 def held(out):
