@@ -1,7 +1,7 @@
 """The built-in method from end to end: each scan alone, or a person's scans together."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,11 +12,11 @@ from bids_scanrescan.builtin.bias_field import bias_field
 from bids_scanrescan.builtin.change.difference import mean_of
 from bids_scanrescan.builtin.change.displacement import (
     cores,
-    displacements,
     jacobian,
     rough_displacements,
 )
-from bids_scanrescan.builtin.change.residuals import MOST_UNEXPLAINED, lost_to_fluid, unfollowed
+from bids_scanrescan.builtin.change.measuring import changes_of
+from bids_scanrescan.builtin.change.residuals import MOST_UNEXPLAINED
 from bids_scanrescan.builtin.change.scale_notes import scale_notes
 from bids_scanrescan.builtin.change.skull import head_of, scales
 from bids_scanrescan.builtin.drawing import draw
@@ -77,18 +77,17 @@ def _together(scans: list[_Scan]) -> tuple[list[Measured], Image]:
     views, to_middle = _aligned(scans)
     masks = [view.usable() for view in views]
     terms = rough_displacements((view.intensities(region_voxels()) for view in views), masks)
-    mean = mean_of(_displaced(views, terms), masks)
+    images = [
+        view.intensities(region_voxels() + expand(own))
+        for view, own in zip(views, terms, strict=True)
+    ]
+    mean = mean_of(images, masks)
     gain = bias_field(mean)
     found = label(mean / gain)
-    inner = cores(found)
-    terms = displacements(views, terms, inner, masks)
-    displaced = [image / gain for image in _displaced(views, terms)]
-    residuals = lost_to_fluid(displaced, masks, found), unfollowed(displaced, masks, found)
-    results = []
-    for view, own, scale, lost, other in zip(
-        views, terms, _scales(scans, views), *residuals, strict=True
-    ):
-        offsets = expand(own)
+    changes = changes_of(views, masks, images, terms, gain, found)
+    results, inner = [], cores(found)
+    for view, change, scale in zip(views, changes, _scales(scans, views), strict=True):
+        offsets, lost = expand(change.terms), change.lost
         local = jacobian(offsets) / math.exp(scale.removed_pct / 100 if scale else 0)
         volumes = {
             name: mm3 * _mean_over(inner[name], local) * (1 - lost.get(name, 0))
@@ -96,7 +95,7 @@ def _together(scans: list[_Scan]) -> tuple[list[Measured], Image]:
         }
         labels = draw(found, view.image, view.to_scan, offsets)
         change_map = _change_map(local, lost, found, to_middle)
-        results.append(Measured(labels, volumes, _problems(other), change_map, scale))
+        results.append(Measured(labels, volumes, _problems(change.unexplained), change_map, scale))
     notes = scale_notes([each.volumes for each in results], [each.scale for each in results])
     results = [replace(each, notes=own) for each, own in zip(results, notes, strict=True)]
     return results, _upright(Image(mean, to_middle), 1.0)
@@ -132,11 +131,6 @@ def _change_map(local: Floats, lost: dict[int, float], shares: Shares, to_middle
     percent = 100 * np.log(np.maximum(local, 0.05)) * (blur(inside, 1.5) > 0.05)
     coarse = _upright(Image(percent, to_middle), 2.0)
     return Image(coarse.data.round(2), coarse.affine)
-
-
-def _displaced(views: Sequence[View], terms: Floats) -> Iterator[Floats]:
-    for view, own in zip(views, terms, strict=True):
-        yield view.intensities(region_voxels() + expand(own))
 
 
 def _volumes(shares: Shares, view: View) -> dict[int, float]:

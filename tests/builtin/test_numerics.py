@@ -77,6 +77,6 @@ def test_a_step_recovers_the_displacement_behind_a_difference():
 def test_scans_with_nothing_in_common_say_nothing_of_a_displacement():
     images = np.random.default_rng(0).random((2, *fields.cells(8)), dtype=np.float32)
     left = np.indices(images[0].shape)[0] < 6
-    said = Reference(images, [left, ~left]).evidence(images[0], left, fields.cells(16))
+    said = next(Reference(images, [left, ~left], 0.65).evidence(images, fields.cells(16)))
     assert not said.pull.any()
     assert said.curvature.mean == 0

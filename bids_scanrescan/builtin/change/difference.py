@@ -1,12 +1,13 @@
 """What the difference between a scan and the person's mean says about its displacement."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from bids_scanrescan.builtin.change.newton import Curvature
+from bids_scanrescan.builtin.change.newton import Curvature, least_squares
+from bids_scanrescan.builtin.change.picture import Whitening, picture_terms
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
 from bids_scanrescan.imaging.geometry import bounding_box
@@ -14,9 +15,10 @@ from bids_scanrescan.imaging.geometry import bounding_box
 # In cells of the images' grid.
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
+_PULSATION = 0.2  # so that one strong edge, such as a vessel's, cannot outvote many faint ones
 _LEAST_NOISE = 0.001  # of white matter's intensity
-_OUTLIER = 2.0  # a difference of this many local deviations has half the weight
-_NUISANCE_BLUR, _NUISANCE_ROUNDS = 1.0, 4
+_OUTLIER = 2.0
+_PICTURE_ROUNDS = 3
 # Noise in the mean makes its edges look stronger than they are, and the steps too short.
 # This share of that is taken back; all of it could leave a negative curvature.
 _NOISE_SHARE = 0.75
@@ -40,85 +42,118 @@ def mean_of(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
     return np.asarray(total / shares)
 
 
-def nuisance_terms(image: Floats) -> Iterator[Floats]:
-    """Changes of contrast, and of sharpness along each axis, which are no change of shape."""
-    yield np.ones_like(image)
-    yield np.minimum(image, 1.2) ** 2
-    for axis in range(3):
-        yield np.roll(image, 1, axis) + np.roll(image, -1, axis) - 2 * image
+class Unshading:
+    """Takes out of an image the mean times a gain that varies smoothly."""
+
+    def __init__(self, mean: Floats, usable: Floats, width: float) -> None:
+        self._usable, self._weighted, self._width = usable, usable * mean, width
+        self._share = mean / (blur(self._weighted * mean, width) + 1e-3)
+
+    def __call__(self, values: Floats) -> Floats:
+        gained = self._share * blur(self._weighted * values, self._width)
+        return np.asarray(self._usable * (values - gained))
+
+
+class Trust:
+    """Weights that are low where the scans disagree, as they do at vessels, ghosts and lesions.
+
+    The noise is read within `window` cells. A difference of `outlier` times it has half the weight.
+    """
+
+    def __init__(self, usable: Floats, window: float, outlier: float) -> None:
+        self._usable, self._window, self._outlier = usable, window, outlier
+        self._density = blur(usable, window) + 1e-3
+
+    def around(self, values: Floats) -> Floats:
+        return np.asarray(blur(values * self._usable, self._window) / self._density)
+
+    def __call__(self, residual: Floats, least_variance: Floats | float = 0.0) -> Floats:
+        squares = residual * residual
+        variance = self.around(squares) + least_variance + _LEAST_NOISE**2
+        return np.asarray(self._usable / (variance + squares / self._outlier**2))
 
 
 class Reference:
-    """The mean of a person's scans, on a grid that spans the region.
+    """The mean of a person's scans, on a grid that spans the region, and its picture.
 
     Each scan has a mask of where it is usable, so that one with a short field of view does not
-    hide a change between the others.
+    hide a change between the others. `grey` is grey matter's intensity.
     """
 
-    def __init__(self, images: Sequence[Floats], masks: Sequence[Mask]) -> None:
+    def __init__(self, images: Sequence[Floats], masks: Sequence[Mask], grey: float) -> None:
         shared = np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > 1)
         self._grid, self._sides = shared.shape, cell_sides(shared.shape)
         # Half of the grid or more holds no evidence, so the work is done in a box.
         box = self._box = bounding_box(shared if shared.any() else ~shared, 2)
-        self._shared, self._others = shared[box], len(images) - 1
-        mean = self._mean = mean_of((image[box] for image in images), [each[box] for each in masks])
-        self._weighted = self._shared * mean
-        self._share = mean / (blur(self._weighted * mean, _SHADING) + 1e-3)
-        self._slopes = np.stack([self._unshaded(slope) for slope in gradient(mean)]) / self._sides
+        self._masks, self._shared = [mask[box] for mask in masks], shared[box].astype(np.float32)
+        mean = self._mean_of(images)
+        self._unshaded = Unshading(mean, self._shared, _SHADING)
+        trust = Trust(self._shared, _NOISE_WINDOW, _OUTLIER)
+        differences = (self._unshaded(each) for each, _ in self._differences(images))
+        self._whitened = Whitening((d * np.sqrt(trust(d)) for d in differences), mean.shape)
+        slopes = np.stack([self._filtered(slope) for slope in gradient(mean)])
+        self._slopes = slopes / self._sides
+        self._pulsation = trust.around(np.square(_PULSATION * slopes).sum(axis=0))
         self._points = np.flatnonzero(self._shared)
-        terms = [self._unshaded(term) * self._shared for term in nuisance_terms(mean)]
-        self._nuisance = np.stack([term.take(self._points) for term in terms])
-        self._blurred_nuisance = np.stack(list(map(self._blurred, terms)))
+        self._terms = np.stack(list(picture_terms(mean, grey)))
+        self._filtered_terms = np.stack([self._filtered(t).take(self._points) for t in self._terms])
+        # The picture is matched where it matters, at edges. Elsewhere the noise would decide.
+        edges = blur(np.square(gradient(blur(mean, 0.8))).sum(axis=0), 1.0).take(self._points)
+        self._edges = edges / (edges + 3 * np.median(edges if edges.size else 0) + 1e-12)
 
-    def evidence(self, image: Floats, mask: Mask, count: Shape) -> Evidence:
-        usable = (mask[self._box] & self._shared).astype(np.float32)
-        density = blur(usable, _NOISE_WINDOW) + 1e-3
+    def evidence(self, images: Sequence[Floats], count: Shape) -> Iterator[Evidence]:
+        """Of each scan in turn, as they are now displaced."""
+        for difference, usable in self._differences(images):
+            residual, weights, _ = self._matched(difference, usable)
+            noise = gradient(residual)  # over the number of other scans, its part of the mean's
+            noise *= _NOISE_SHARE**0.5 / (len(images) - 1) / self._sides
+            slopes = self._slopes * weights
+            curvature = self._curvature(slopes, noise, weights, count)
+            cover = usable.sum() / math.prod(self._grid)
+            scale = np.float32(cover / curvature.mean if curvature.mean > 0 else 0)
+            curvature.tensor *= scale
+            yield Evidence(project(self._on_grid(slopes * residual), count) * scale, curvature)
 
-        def trust(residual: Floats) -> Floats:
-            """Low where the scans disagree, as they do at vessels, ghosts and lesions."""
-            squares = residual * residual * usable
-            variance = blur(squares, _NOISE_WINDOW) / density + _LEAST_NOISE**2
-            return np.asarray(usable / (variance + squares / _OUTLIER**2))
+    def darkening(self, images: Sequence[Floats]) -> Iterator[Floats]:
+        """How much darker each scan is than the mean, once it has the mean's picture."""
+        for difference, usable in self._differences(images):
+            sizes = self._matched(difference, usable)[2]
+            yield self._on_grid(usable * (difference - np.tensordot(sizes, self._terms, 1)))
 
-        difference = self._unshaded((self._mean - image[self._box]) * usable) * usable
-        residual = self._without_nuisance(difference, trust)
-        weights = trust(residual)
-        noise = gradient(residual)  # over the number of other scans, this scan's part of the mean's
-        noise *= _NOISE_SHARE**0.5 / self._others / self._sides
-        slopes = self._slopes * weights
-        curvature = Curvature(
-            lambda a, b: self._on_grid(slopes[a] * self._slopes[b] - weights * noise[a] * noise[b]),
-            self._grid,
-            count,
-        )
-        cover = usable.sum() / math.prod(self._grid)
-        scale = np.float32(cover / curvature.mean if curvature.mean > 0 else 0)
-        curvature.tensor *= scale
-        return Evidence(project(self._on_grid(slopes * residual), count) * scale, curvature)
+    def _mean_of(self, images: Sequence[Floats]) -> Floats:
+        return mean_of((image[self._box] for image in images), self._masks)
+
+    def _differences(self, images: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        mean = self._mean_of(images)
+        for image, mask in zip(images, self._masks, strict=True):
+            usable = mask * self._shared
+            yield (mean - image[self._box]) * usable, usable
+
+    def _filtered(self, values: Floats) -> Floats:
+        return np.asarray(self._whitened(self._unshaded(values)) * self._shared)
+
+    def _matched(self, difference: Floats, usable: Floats) -> tuple[Floats, Floats, Floats]:
+        """What the picture leaves unexplained, its weights, and the sizes of the picture's terms.
+
+        It takes rounds, because an edge where the pictures differ is not trusted until they match.
+        """
+        residual = self._filtered(difference) * usable
+        trust = Trust(usable, _NOISE_WINDOW, _OUTLIER)
+        values, known = residual.take(self._points), usable.take(self._points)
+        for _ in range(_PICTURE_ROUNDS):
+            weights = self._edges * trust(residual, self._pulsation).take(self._points)
+            sizes = least_squares(self._filtered_terms, values, weights)
+            residual.put(self._points, (values - sizes @ self._filtered_terms) * known)
+        return residual, trust(residual, self._pulsation), sizes
+
+    def _curvature(self, slopes: Floats, noise: Floats, weights: Floats, count: Shape) -> Curvature:
+        def product(a: int, b: int) -> Floats:
+            return self._on_grid(slopes[a] * self._slopes[b] - weights * noise[a] * noise[b])
+
+        return Curvature(product, self._grid, count)
 
     def _on_grid(self, values: Floats) -> Floats:
         whole = np.zeros((*values.shape[:-3], *self._grid), np.float32)
         x, y, z = self._box
         whole[..., x, y, z] = values
         return whole
-
-    def _without_nuisance(self, difference: Floats, trust: Callable[[Floats], Floats]) -> Floats:
-        """What contrast and sharpness leave unexplained.
-
-        They are fitted to blurred images, or the noisier scan would pass for the sharper one. It
-        takes rounds, because an edge where they show is not trusted until they are gone.
-        """
-        values, blurred = difference.take(self._points), self._blurred(difference)
-        residual = difference.copy()
-        for _ in range(_NUISANCE_ROUNDS):
-            weighted = self._blurred_nuisance * trust(residual).take(self._points)
-            sizes = np.linalg.lstsq(weighted @ self._blurred_nuisance.T, weighted @ blurred)[0]
-            residual.put(self._points, values - sizes @ self._nuisance)
-        return residual
-
-    def _blurred(self, values: Floats) -> Floats:
-        return blur(values, _NUISANCE_BLUR).take(self._points).astype(np.float64)
-
-    def _unshaded(self, values: Floats) -> Floats:
-        """What is left when the mean, times a gain that varies smoothly, is taken out."""
-        return np.asarray(values - self._share * blur(self._weighted * values, _SHADING))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from bids_scanrescan.builtin.change.difference import Reference
+from bids_scanrescan.builtin.change.difference import Evidence, Reference
 from bids_scanrescan.builtin.change.modes import affine_modes, growth, own_modes
 from bids_scanrescan.builtin.change.newton import Prior, solve
 from bids_scanrescan.builtin.fields import (
@@ -22,15 +22,16 @@ from bids_scanrescan.builtin.fields import (
 )
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp
 from bids_scanrescan.builtin.labeller import Shares
-from bids_scanrescan.builtin.region import SHAPE, View, on_region, region_voxels
+from bids_scanrescan.builtin.region import SHAPE, on_region, region_box
 from bids_scanrescan.imaging.geometry import trilinear
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 
 _ROUGH_GRID, _ROUGH_TERMS, _TERMS = cells(2), cells(5), cells(2.67)
 _ROUGH_STIFFNESS, _STIFFNESS = 300.0, 200.0
-_NEAR_MM = 2.5  # further off, vessels and cortex add more error than evidence
-_SETTLED = 0.001  # the last step moved no volume by more than this share
+_NEAR_MM = 4.0  # further off, vessels and cortex add more error than evidence
+_SETTLED = 0.002  # the last step moved no volume by more than this share
+_USUAL_GREY = 0.65  # of white matter's intensity, until there are labels
 _ROUGH_STEPS, _MOST_STEPS, _SOLVER_STEPS = 4, 8, 16
 
 
@@ -40,11 +41,12 @@ def rough_displacements(images: Iterable[Floats], masks: Sequence[Mask]) -> Floa
     centres = cell_centres(_ROUGH_GRID)
     masks = [pool(mask.astype(np.float32), _ROUGH_GRID) > 0.9 for mask in masks]
     prior = Prior(_bending(_ROUGH_TERMS, _ROUGH_STIFFNESS), np.array(affine_modes(_ROUGH_TERMS)))
-    step = _stepper(prior, masks)
+    step = _stepper(prior)
     terms = np.zeros((len(masks), 3, *_ROUGH_TERMS), np.float32)
     for _ in range(_ROUGH_STEPS):
         places = ((centres + expand(own, _ROUGH_GRID) - 0.5) / 2 for own in terms)
-        terms += step(list(map(trilinear, coarse, places)), terms)
+        seen = list(map(trilinear, coarse, places))
+        terms += step(Reference(seen, masks, _USUAL_GREY), seen, terms)
     return terms
 
 
@@ -59,22 +61,28 @@ def cores(shares: Shares) -> Shares:
     return found
 
 
+def surroundings(shares: Shares) -> Mask:
+    """The structures, and as much around them as tells how they have moved."""
+    inside = np.zeros(SHAPE, np.float32)
+    for part in shares.values():
+        inside[region_box(part)] += part.data
+    return np.asarray(smooth(inside, _NEAR_MM) > 0.05)
+
+
 def displacements(
-    views: Sequence[View], start: Floats, shares: Shares, masks: Sequence[Mask]
+    seen: Callable[[Floats], list[Floats]], reference: Reference, start: Floats, shares: Shares
 ) -> Floats:
+    """`seen` gives the scans as they look with such terms."""
     shapes = [project(on_region(part), cells(2)) for part in shares.values()]
     changes = np.array([growth(shape, _TERMS) for shape in shapes])
     modes: list[Floats] = []
     for shape, change in zip(shapes, changes, strict=True):
         modes += own_modes(shape, change, _TERMS)
-    prior = Prior(_bending(_TERMS, _STIFFNESS), np.array(modes + affine_modes(_TERMS)))
+    step = _stepper(Prior(_bending(_TERMS, _STIFFNESS), np.array(modes + affine_modes(_TERMS))))
     del modes
-    near = smooth(expand(np.sum(shapes, axis=0)), _NEAR_MM) > 0.05
-    points = np.flatnonzero(blur(near.astype(np.float32), 0.7))  # and the neighbours of its edge
-    step = _stepper(prior, [mask & near for mask in masks])
     terms = extended(start, _TERMS)
     for _ in range(_MOST_STEPS):
-        moves = step([_seen(v, own, points) for v, own in zip(views, terms, strict=True)], terms)
+        moves = step(reference, seen(terms), terms)
         terms += moves
         if np.abs(moves.reshape(len(moves), -1) @ changes.T).max() < _SETTLED:
             break
@@ -88,32 +96,20 @@ def jacobian(offsets: Floats) -> Floats:
     return np.asarray(a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
 
-def _seen(view: View, terms: Floats, points: Floats) -> Floats:
-    places = expand(terms)
-    places += region_voxels()
-    image = np.zeros(SHAPE, np.float32)
-    image.put(points, view.intensities(places.reshape(3, -1).take(points, axis=1)))
-    return image
-
-
-def _stepper(prior: Prior, masks: Sequence[Mask]) -> Callable[[list[Floats], Floats], Floats]:
+def _stepper(prior: Prior) -> Callable[[Reference, list[Floats], Floats], Floats]:
     precondition = prior.preconditioner(0.5)
 
-    def step(images: list[Floats], terms: Floats) -> Floats:
-        reference = Reference(images, masks)
+    def move(said: Evidence, own: Floats) -> Floats:
+        target = said.pull - prior(own)
+        return solve(lambda x: said.curvature(x) + prior(x), target, precondition, _SOLVER_STEPS)
 
-        def move(image: Floats, mask: Mask, own: Floats) -> Floats:
-            said = reference.evidence(image, mask, own.shape[1:])
-            target = said.pull - prior(own)
-            return solve(
-                lambda x: said.curvature(x) + prior(x), target, precondition, _SOLVER_STEPS
-            )
-
+    def step(reference: Reference, images: list[Floats], terms: Floats) -> Floats:
+        moves = map(move, reference.evidence(images, terms.shape[2:]), terms)
         if len(images) == 2:  # the second scan's problem is the first's with the sign changed
-            first = move(images[0], masks[0], terms[0])
+            first = next(moves)
             return np.stack([first, -first])
-        moves = np.stack(list(map(move, images, masks, terms)))
-        return np.asarray(moves - moves.mean(axis=0))
+        found = np.stack(list(moves))
+        return np.asarray(found - found.mean(axis=0))
 
     return step
 

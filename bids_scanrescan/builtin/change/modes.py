@@ -22,7 +22,7 @@ from bids_scanrescan.builtin.grids import Floats
 from bids_scanrescan.builtin.region import SHAPE
 
 # Plausible sizes of the modes, as shares of a volume or a length.
-_EVEN, _SCALING, _AFFINE = 0.033, 0.02, 0.02
+_EVEN, _SCALING, _AFFINE = 0.025, 0.015, 0.02
 _EVEN_MM, _SCALING_MM = 0.7, 4.0
 _GRID = cells(2)
 

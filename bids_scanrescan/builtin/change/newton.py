@@ -12,6 +12,8 @@ from bids_scanrescan.builtin.grids import Floats
 
 Linear = Callable[[Floats], Floats]
 
+_RUN = 8192  # long sums are taken in runs that stay in the processor's cache
+
 
 class Curvature:
     """How the weighted squared difference of two images grows with a displacement's terms.
@@ -70,8 +72,8 @@ class Prior:
 def _products(left: Floats, right: Floats) -> Floats:
     """In double precision, because these sums are subtracted from each other."""
     total = np.zeros((len(left), len(right)))
-    for start in range(0, left.shape[1], 8192):
-        part = np.s_[:, start : start + 8192]
+    for start in range(0, left.shape[1], _RUN):
+        part = np.s_[:, start : start + _RUN]
         total += left[part].astype(np.float64) @ right[part].astype(np.float64).T
     return total
 
@@ -87,3 +89,14 @@ def solve(product: Linear, target: Floats, precondition: Linear, steps: int) -> 
 
     found, _ = cg(operator(product), target.ravel(), M=operator(precondition), maxiter=steps)
     return np.asarray(found.reshape(target.shape))
+
+
+def least_squares(terms: Floats, values: Floats, weights: Floats) -> Floats:
+    """The multiple of each row of `terms` that best explains the values."""
+    normal, target = np.zeros((len(terms), len(terms))), np.zeros(len(terms))
+    for start in range(0, len(values), _RUN):
+        run = np.s_[start : start + _RUN]
+        weighted = terms[:, run] * weights[run]
+        normal += weighted @ terms[:, run].T
+        target += weighted @ values[run]
+    return np.asarray(np.linalg.lstsq(normal, target)[0], np.float32)
