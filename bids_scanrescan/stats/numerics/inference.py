@@ -11,6 +11,7 @@ from statsmodels.stats.multitest import fdrcorrection
 from bids_scanrescan.stats.numerics.arrays import Array, count, mean, variance
 
 ALPHA = 0.05
+CLEAR = 0.01  # the p below which an assumption is said to have failed
 TAILS = (ALPHA / 2, 1 - ALPHA / 2)
 # Both papers round the normal quantile in limits of agreement, and so do their formulas here.
 LIMIT_Z = 1.96
@@ -43,6 +44,12 @@ def sd_limits(sd: Array, df: Array | float) -> Array:
 def f_quantiles(df1: Array | float, df2: Array | float) -> Array:
     """The upper and the lower 2.5% point."""
     return np.stack([special.fdtri(df1, df2, tail) for tail in TAILS[::-1]])
+
+
+def variances_differ(variances: Array, dfs: Array) -> Array:
+    """Clearly, by the F test. The two stand along the first axis."""
+    tail = special.fdtr(dfs[0], dfs[1], variances[0] / variances[1])
+    return np.asarray(2 * np.minimum(tail, 1 - tail) < CLEAR)
 
 
 def holm(p: Array) -> Array:

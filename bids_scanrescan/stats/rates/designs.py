@@ -55,6 +55,7 @@ class Design:
         self._timed = np.unique(group[self.followed])
         self.scanners = np.flatnonzero(np.bincount(self.scanner))
         self.sloped = self.followed.sum() >= FEWEST_SLOPES
+        self.may_curve = bool(self.sloped and self.occasion.max() > 1)
         opens |= np.diff(sample.sitting[self.at], prepend=-1) != 0
         times = self.years[opens] if self.sloped else np.zeros(opens.sum())
         levels = sample.measure is not Kind.CHANGE
@@ -139,6 +140,13 @@ class Design:
     def entangled(self, time: Array) -> Array:
         """Whether a course through the scanners accounts for all of this time of each scan."""
         return np.asarray(self._inflation(time) > _RIDGE**-0.5)
+
+    @cached_property
+    def curve_is_a_shift(self) -> bool:
+        """As when everyone changed scanner before the last of three visits."""
+        if not (self.may_curve and self.switched.any()):
+            return False
+        return bool(self.entangled(np.vstack([self.occasion**2, self._rates(self.occasion)]))[0])
 
     @cached_property
     def confounded(self) -> Array:

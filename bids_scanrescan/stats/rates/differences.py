@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from bids_scanrescan.stats.numerics.arrays import Array, only
-from bids_scanrescan.stats.numerics.inference import TAILS
+from bids_scanrescan.stats.numerics.inference import TAILS, variances_differ
 from bids_scanrescan.stats.numerics.rows import Columns, with_limits
 from bids_scanrescan.stats.rates.designs import Design, Effect, Term
-from bids_scanrescan.stats.rates.model import CLEAR, Model
+from bids_scanrescan.stats.rates.model import Model
 from bids_scanrescan.study.results.reasons import Reason, as_cell, reasons_in
 
 _MOST_GROUPS = 8  # of which every two are compared
@@ -38,10 +38,9 @@ def difference(model: Model, pair: tuple[str, str], own: Mapping[str, Columns]) 
     contrasts, rows = np.array([a, b, a - b]), [own[name] for name in pair]
     found = model.rates(contrasts)
     said = [x for row in rows for x in reasons_in(row["reason"]) if x in _OF_EITHER]
-    if (
-        _unequal(*rows)
-        and (wide := model.rates(contrasts, True)).error[2] > _WIDER * found.error[2]
-    ):
+    spreads = np.array([row.get("measured_slope_sd_pct", np.nan) for row in rows])
+    unequal = variances_differ(spreads**2, np.array([row["rate_df"] for row in rows]))
+    if unequal and (wide := model.rates(contrasts, True)).error[2] > _WIDER * found.error[2]:
         found = wide
         said.append(Reason.UNEQUAL_SPREAD)
     estimate, slowing = found.estimate, _slowing(found.value, found.error**2, found.df[2])
@@ -59,12 +58,6 @@ def difference(model: Model, pair: tuple[str, str], own: Mapping[str, Columns]) 
         "to_month": np.nan,
         "reason": as_cell(said),
     }
-
-
-def _unequal(a: Columns, b: Columns) -> bool:
-    ratio = (a.get("measured_slope_sd_pct", np.nan) / b.get("measured_slope_sd_pct", np.nan)) ** 2
-    tail = special.fdtr(a["rate_df"], b["rate_df"], ratio)
-    return bool(2 * min(tail, 1 - tail) < CLEAR)
 
 
 def _slowing(rates: Array, variances: Array, df: float) -> Array:

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -11,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bids_scanrescan.stats.numerics.arrays import Array, only
-from bids_scanrescan.stats.numerics.inference import ALPHA, Estimate, t_estimate
+from bids_scanrescan.stats.numerics.inference import ALPHA, CLEAR, Estimate, t_estimate
 from bids_scanrescan.stats.rates.designs import Design, Effect, Term, Terms
 from bids_scanrescan.stats.rates.mixed_model import LinesFit, NoFitError, fit_lines
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.results.reasons import Reason
 
-CLEAR = 0.01  # the p below which an assumption is said to have failed
 _MATTERS = 0.1  # of the mean rate: how much the rate must change over the follow-up
 
 
@@ -50,6 +50,17 @@ class Model:
     def with_terms(self, terms: Terms) -> "Model":
         own = dict(zip(self.terms, self.rows, strict=True))
         return Model.of(self.design, own | terms, self.values)
+
+    def for_shifts(self) -> "Model":
+        """With the curve wherever it can be told from a change of scanner.
+
+        A curve that is too slight to be found can still pass for a shift.
+        """
+        design = self.design
+        if design.may_curve and design.switched.any() and not self.among(Effect.CURVE).any():
+            with suppress(NoFitError):
+                return self if design.curve_is_a_shift else self.with_terms(design.curve())
+        return self
 
     def unit(self, term: Term) -> Array:
         """The contrast that is this term. One that the model lacks is its baseline, and zero."""
@@ -145,7 +156,7 @@ def whole_model(
         raise NoFitError(Reason.UNDATED_SWITCH)
     terms = design.lines() | design.shifts() | design.covariates()
     straight = Model.of(design, terms, logs[design.at])
-    if not (design.sloped and design.occasion.max() > 1):
+    if not design.may_curve:
         return straight, straight
     scores, information = straight.scores(np.array(list(design.curve().values())))
     (p,) = straight.added(scores, information.diagonal(), design.residual_df).estimate.p

@@ -36,7 +36,9 @@ _POOLED_DF = 5  # the weight of all scanners' error in that by which one is resc
 class ScannerEffects:
     """Collects the rows of each measure. Figures are arrays over the sample's scanners."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, measures: int) -> None:
+        """`measures` is how many are searched for a drift in all."""
+        self._measures = measures
         self._sample, self._size, self._rows = sample, len(sample.scanners), Rows()
         self._scatter = lru_cache(maxsize=1)(Scatter)
         # Each value with the old scanner's level, and then with its error too.
@@ -51,9 +53,8 @@ class ScannerEffects:
             figures: Columns = dict.fromkeys(["reference_scanner", "pooling"], MISSING)
             figures |= {"drifting": False, "reason": model}
         else:
-            figures = self._figures(
-                model, np.isin(np.arange(size), sample.scanner[~np.isnan(logs)])
-            )
+            model, dated = model.for_shifts(), sample.scanner[~np.isnan(logs)]
+            figures = self._figures(model, np.isin(np.arange(size), dated))
             self._correct(model, figures, m, k)
         self._rows.add(
             keys,
@@ -105,7 +106,7 @@ class ScannerEffects:
             "switch_sd_pct": np.sqrt(scatter.switch_variance(model.residuals))
             if moved.any()
             else np.nan,
-            **drift_columns(model, self._size, int(sample.offered.sum())),
+            **drift_columns(model, self._size, self._measures),
             "reason": reasons(
                 (~modelled & dated, Reason.CONFOUNDED),
                 (~modelled & ~dated, Reason.UNDATED),
@@ -113,6 +114,7 @@ class ScannerEffects:
                 (compared & ~apart & design.layout.levels, Reason.LIKE_GROUPS),
                 (linked & np.isnan(design.years).any(), Reason.UNDATED_SHIFT),
                 (linked & model.curves, Reason.CURVED),
+                (linked & design.curve_is_a_shift, Reason.LIKE_A_CURVE),
                 (modelled & np.isnan(sd), Reason.NO_OWN_ERROR),
             ),
         }

@@ -7,12 +7,12 @@ import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, variance
 from bids_scanrescan.stats.numerics.heavy_tails import FEWEST_DF
-from bids_scanrescan.stats.numerics.inference import sd_limits, t_estimate
+from bids_scanrescan.stats.numerics.inference import CLEAR, sd_limits, t_estimate
 from bids_scanrescan.stats.numerics.power import people_for_precision
 from bids_scanrescan.stats.numerics.rows import Columns, whole_numbers, with_limits
 from bids_scanrescan.stats.rates.designs import FEWEST_SLOPES, Design, Effect, Term
 from bids_scanrescan.stats.rates.mixed_model import NoFitError
-from bids_scanrescan.stats.rates.model import CLEAR, Model
+from bids_scanrescan.stats.rates.model import Model
 from bids_scanrescan.study.options.trial import Trial
 from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.spans import DAYS_IN_A_YEAR

@@ -36,7 +36,9 @@ def modelled_tables(sample: Sample, timeline: Timeline) -> Tables:
     several = len(set(sample.scanner[sample.scanned])) > 1
     if not (several or timeline.followed.any()):
         return {}
-    fits = _Fits(sample, timeline, several)
+    total = sample.both_sides()
+    measures = int(sample.offered.sum() + (total.offered.sum() if total else 0))
+    fits = _Fits(sample, timeline, ScannerEffects(sample, measures) if several else None)
     tables = fits.tables() | {
         "slope_separation": separation_comparisons(fits.own, fits.pairs),
         "person_slopes": fits.own.people(),
@@ -44,20 +46,20 @@ def modelled_tables(sample: Sample, timeline: Timeline) -> Tables:
     }
     if fits.scanners and sample.measure is not Kind.CHANGE:
         tables |= {"scanner_corrected": fits.scanners.corrected(), "person_cvs": person_cvs(sample)}
-    if total := sample.both_sides():
-        both = _Fits(total, timeline, several).tables()
+    if total:
+        both = _Fits(total, timeline, ScannerEffects(total, measures) if several else None).tables()
         tables |= {f"{name}_both_sides": table for name, table in both.items()}
     return {name: table for name, table in tables.items() if not table.empty}
 
 
 class _Fits:
-    def __init__(self, sample: Sample, timeline: Timeline, several_scanners: bool) -> None:
+    def __init__(self, sample: Sample, timeline: Timeline, scanners: ScannerEffects | None) -> None:
         self._sample, self._timeline, self._designs = sample, timeline, designer(sample, timeline)
         self._slopes: list[Columns] = []
         self._early: list[Columns] = []
         self._differences: list[Columns] = []
         self.own, self.pairs = OwnRates(sample, timeline), self._pairs()
-        self.scanners = ScannerEffects(sample) if several_scanners else None
+        self.scanners = scanners
         for m, k in zip(*np.nonzero(sample.offered), strict=True):
             self._add(m, k)
 

@@ -80,6 +80,10 @@ class Reason(StrEnum):
         "nobody was scanned on both scanners, so the shift includes how their people differ",
     )
     LIKE_GROUPS = "scanner_confounded_with_group", "the shift cannot be told from that of a group"
+    LIKE_A_CURVE = (
+        "shift_or_curve",
+        "the shift holds only if change is steady, since these visits cannot tell it from a curve",
+    )
     UNDATED_SWITCH = "undated_switch", "everyone changed scanner between the same undated visits"
     UNDATED_SHIFT = "undated_shift", "the shift includes any true change between undated visits"
     NO_OWN_ERROR = "no_own_error", "too few visits repeat to give this scanner's error"
