@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bids_scanrescan.stats import AnalysisOptions, Trial, morey_tests, plan_trial
+from bids_scanrescan.stats import AnalysisOptions, Trial, estimates_of, morey_tests
 from bids_scanrescan.stats.answers.true_change import in_true_change
 from bids_scanrescan.stats.change.fits import contrast_columns
 from bids_scanrescan.stats.change.limits import limit_tables
@@ -24,12 +24,14 @@ from bids_scanrescan.stats.methods.failures import clustered_rate
 from bids_scanrescan.stats.numerics.inference import mean_estimate
 from bids_scanrescan.stats.numerics.power import people_needed
 from bids_scanrescan.stats.numerics.rows import with_limits
-from bids_scanrescan.stats.planning.trials import change_spread, trial_size
+from bids_scanrescan.stats.planning.planner import size_trials
+from bids_scanrescan.stats.rates.tables import modelled_tables
+from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.reliability.multivariate import multivariate
 from bids_scanrescan.stats.reliability.scan_comparisons import reliability
 from bids_scanrescan.stats.reliability.summary import summarise
 from bids_scanrescan.stats.sample.arranging import arrange
-from bids_scanrescan.stats.sample.scan_sets import by_scanner, find_spans
+from bids_scanrescan.stats.sample.scan_sets import find_spans, on_scanners
 
 STUDIES, SLOW_STUDIES = 2000, 500
 # Standard deviations, in percent of the mean volume.
@@ -102,7 +104,7 @@ def agreement(error, shared=0.0):
 
 
 def summary_of(sample, span):
-    (sets,) = (by_scanner(sample, x)[0] for x in find_spans(sample) if x.span == span)
+    (sets,) = (x for x in on_scanners(sample, find_spans(sample))[0] if x.span == span)
     return summarise(sample, [sets], find_changes(sample))
 
 
@@ -167,7 +169,12 @@ def volumes(sim):
     sim.covers("ICC(C,1) and alpha", table, "icc_c1", agreement(SCAN**2))
     sim.covers("Bias between scans", table, "bias_pct", 0)
     sim.rejects("scans have one mean", table["bias_p"])
-    sim.covers("Bias between methods", excluded(method_agreement(sample, None)), "bias_pct", 0)
+    sim.covers(
+        "Bias between methods",
+        excluded(method_agreement(sample, None, pd.DataFrame())),
+        "bias_pct",
+        0,
+    )
     table = excluded(icc_comparisons(sample))
     sim.covers("Difference of ICCs", table, "z_difference", 0)
     sim.rejects("difference of ICCs", table["p"])
@@ -227,22 +234,18 @@ def multivariates(sim):
 
 def planning(sim):
     sample = sim.sample(2, 2, loss=4, n=SLOW_STUDIES, days=365)
-    changes = find_changes(sample)
-    # A change is relative to a baseline with error, and later errors are not shrunk.
-    effect, sd = 4 - SCAN**2 / 100, (CHANGE**2 + SCAN**2 * (1 + 0.96**2)) ** 0.5
+    tables = modelled_tables(sample, Timeline.of(sample))
+    tables["summary"] = summarise(sample, find_spans(sample), find_changes(sample))
+    # On the scale of logarithms, and with errors that are a share of the first volume.
+    later = 1 - 4 / 100
+    effect, sd = -100 * np.log(later), (SCAN**2 + (CHANGE**2 + SCAN**2) / later**2) ** 0.5
     slowing, stated = people_needed(np.array([effect / 4 / sd, 1 / (1 + 2 * SCAN**2) ** 0.5]), 2)
-    table = excluded(trial_size(changes, {}, None)).query("scans_per_visit == 1")
-    sim.covers("Trial size, bootstrap", table, "n_per_arm", slowing)
-    tables = {
-        "summary": summarise(sample, find_spans(sample), changes),
-        "change_spread": change_spread(changes),
-    }
     for name, trial, truth in (
         ("slowing", Trial(slowing_pct=25), slowing),
         ("stated change", Trial(change_pct=1, true_change_sd_pct=1), stated),
     ):
-        plans = [plan_trial(tables, trial, name).table[:1] for name in sample.structure[:300]]
-        sim.covers(f"Plan: {name}", pd.concat(plans), "n_per_arm", truth)
+        plans = size_trials(estimates_of(tables), trial).query("scans_per_visit == 1")
+        sim.covers(f"Plan: {name}", plans, "n_per_arm", truth)
 
 
 PARTS = {

@@ -83,16 +83,17 @@ def iccs(folder):
         beside(name, ours, value, "pingouin", theirs, found[0]["ICC"][1])
 
 
+def timed(name, *words):
+    """In a fresh process, with its imports and the reading of the table."""
+    child = subprocess.Popen([sys.executable, "-c", *words], stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(child.pid, 0)
+    outcome = f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 2**20:.2f} GB"
+    print(f"{name}: {'FAILED' if status else outcome}")
+
+
 def whole(name, table, folder):
-    """In fresh processes, with their imports and the reading of the table."""
-    for what, words in (
-        ("analyse", [ANALYSE, table]),
-        ("scanrescan stats", [COMMAND, "stats", table, "-o", folder / name]),
-    ):
-        child = subprocess.Popen([sys.executable, "-c", *words], stdout=subprocess.DEVNULL)
-        _, status, used = os.wait4(child.pid, 0)
-        outcome = f"{used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 2**20:.2f} GB"
-        print(f"{what}, {name}: {'FAILED' if status else outcome}")
+    timed(f"analyse, {name}", ANALYSE, table)
+    timed(f"scanrescan stats, {name}", COMMAND, "stats", table, "-o", folder / name)
 
 
 def oracles(folder):

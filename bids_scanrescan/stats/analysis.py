@@ -46,7 +46,7 @@ from bids_scanrescan.study.results.requirements import not_run
 logger = logging.getLogger(__name__)
 _DEFAULTS = AnalysisOptions()
 _MANY_METHODS = 8
-_FROM_EVERY_SCAN = ("summary", "slopes", "slopes_early", "slope_differences")
+_FROM_EVERY_SCAN = ("summary", "slopes", "slopes_early", "slope_differences", "scanner_effects")
 
 
 @dataclass(frozen=True)

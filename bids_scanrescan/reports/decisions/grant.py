@@ -83,7 +83,7 @@ def _design(row: Row, kind: Kind) -> Iterator[str]:
 
 
 def _assumptions(row: Row) -> Iterator[str]:
-    per, caveats, stated, measured = _per(row), reasons_in(row["caveats"]), [], []
+    per, caveats, stated, measured = _per(row), reasons_in(row["caveats"]), list[str](), list[str]()
     mean, spread = (
         (row["rate_pct_per_year"], row["slope_sd_pct"])
         if per

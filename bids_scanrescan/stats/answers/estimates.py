@@ -105,7 +105,7 @@ def _error(rows: list[Row]) -> Error:
     runs = [Sd(min(x["wcv_pct"], row["wcv_pct"]), x["df"]) for x in close if _of_one_visit(x)]
     return Error(
         scan=Sd(row["wcv_pct"], row["df"]),
-        gaussian_df=row.get("df_gaussian", row["df"]),
+        gaussian_df=row["df_gaussian"],
         span=Span(row["span"]),
         people=int(row["n"]),
         run=runs[0] if runs else Error.run,
@@ -147,7 +147,7 @@ def _course(row: Row) -> Course:
     split, repeated = not isnan(row["slope_sd_pct"]), row["runs_per_visit"] > 1
     visit = 0 if isnan(row["visit_sd_pct"]) else row["visit_sd_pct"]
     scan = Sd(hypot(visit, row["residual_sd_pct"]), row["residual_df"])
-    run = Sd(row["residual_sd_pct"], row.get("run_df", row["residual_df"]))
+    run = Sd(row["residual_sd_pct"], row["run_df"])
     said = reasons_in(row["reason"])
     unsure = Reason.SINGULAR if Reason.SINGULAR in said else None
     return Course(
@@ -165,14 +165,14 @@ def _course(row: Row) -> Course:
         intercept_sd=row["intercept_sd_pct"],
         covariance=0 if isnan(row["intercept_slope_cov"]) else row["intercept_slope_cov"],
         failing=row["failed_scans_pct"] / 100,
-        dropout=0 if isnan(dropout := row.get("dropout_pct", nan)) else dropout / 100,
+        dropout=0 if isnan(row["dropout_pct"]) else row["dropout_pct"] / 100,
         months=row.get("to_month", inf),
         caveats=said,
     )
 
 
 def _of_two_visits(row: Row) -> Course:
-    years = row.get("days_mean", row["days_median"]) / DAYS_IN_A_YEAR
+    years = row["days_mean"] / DAYS_IN_A_YEAR
     years = years if row["span"] == Span.LONG else nan
     time, n = 1 if isnan(years) else years, int(row["n"])
     return Course(

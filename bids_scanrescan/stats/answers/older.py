@@ -33,6 +33,12 @@ _NEW_VALUES: dict[str, dict[str, object]] = {
     "missing": {"structure": MISSING, "hemisphere": MISSING},
     "error_comparisons": {"pooled_over": MISSING},
 }
+# Each stands in for a figure that an earlier release lacked.
+_NEAREST = {
+    "summary": {"df_gaussian": "df"},
+    "slopes": {"run_df": "residual_df"},
+    "change_spread": {"days_mean": "days_median"},
+}
 # Earlier releases stored reasons as phrases, which began with these words.
 _PHRASES = {
     "nobody has two": Reason.NO_RESCANS,
@@ -64,6 +70,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
     for name, table in tables.items():
         kind = "summary" if name.startswith("summary") else name.removesuffix("_both_sides")
         new = dict.fromkeys(_NEW_NUMBERS.get(kind, ()), np.nan) | _NEW_VALUES.get(kind, {})
+        new |= {x: table[near] for x, near in _NEAREST.get(kind, {}).items()}
         table = table.assign(**{x: value for x, value in new.items() if x not in table})  # type: ignore[arg-type]
         if kind in ("summary", "slopes", "scanner_effects", "error_comparisons"):
             table["reason"] = table["reason"].map(_as_codes)

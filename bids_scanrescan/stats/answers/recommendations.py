@@ -16,15 +16,8 @@ from bids_scanrescan.study.structures import MISSING
 # Where errors cannot be told apart, a method that finds this many points more of a true change is
 # preferred, unless its error seems to be this many times the least.
 _MORE_FOUND, _MUCH_MORE_ERROR = 10, 1.5
-_COLUMNS = [
-    "structure",
-    "group",
-    "recommended",
-    "ground",
-    "shares_known",
-    "trial_group",
-    "n_per_arm",
-]
+_COLUMNS = ["structure", "group", "recommended", "ground", "shares_known"]
+_COLUMNS += ["trial_group", "n_per_arm"]
 Row = dict[Any, Any]
 
 
@@ -45,10 +38,8 @@ def recommendations(tables: Tables) -> pd.DataFrame:
     for (structure, group), own in cases.items():
         about = [x for x in verdicts if x["structure"] == structure and x["group"] in (group, ALL)]
         rows.append({"structure": structure, "group": group} | _by_error(own, about))
-    table = pd.DataFrame(rows, columns=_COLUMNS).fillna({"trial_group": MISSING})
-    return whole_numbers(
-        table.astype({"ground": "str", "trial_group": "str", "shares_known": bool})
-    )
+    table = pd.DataFrame([{"trial_group": MISSING} | row for row in rows], columns=_COLUMNS)
+    return whole_numbers(table.astype({"ground": "str", "shares_known": bool}))
 
 
 def _by_trial(sizes: pd.DataFrame) -> list[Row]:

@@ -91,8 +91,8 @@ def missing(sample: Sample) -> pd.DataFrame:
     """Each scan that a method lacks, and each value that it lacks of a scan that it has."""
     (at, labels), rows = sample.listed_scans(), Rows()
     labels["scan"] = sample.scan_names[at[1]]
-    has: Array = ~np.isnan(sample.volumes)
-    lacking, absent = sample.offered & ~has[at], ~has[at].any(axis=2)
+    has = np.asarray(~np.isnan(sample.volumes))
+    lacking, absent = sample.offered & ~has[at], np.asarray(~has[at].any(axis=2))
     causes = {
         "invalid": sample.invalid[at].any(axis=2),
         "person absent": has.sum(axis=(1, 3))[at[0]] == 0,

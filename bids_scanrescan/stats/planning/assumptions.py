@@ -78,7 +78,10 @@ class Variances:
         one = _variance(Input.ERROR, scan)
         if run.known:  # a second scan halves the runs' error, and leaves the day's
             return cls(slope, one, one * (1 - min(run.value**2 / one[0], 1) / 2))
-        return cls(slope, one, one * varied(Input.GUESS, 0.5, (0.5, 1)), (Reason.BEST_CASE,))
+        least_gain = 0.5 if scan.df == inf else 1  # stated figures have no interval
+        return cls(
+            slope, one, one * varied(Input.GUESS, 0.5, (0.5, least_gain)), (Reason.BEST_CASE,)
+        )
 
     @classmethod
     def of_rescans(cls, error: Error, true_sd: Array) -> "Variances":

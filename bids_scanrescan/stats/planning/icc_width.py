@@ -32,7 +32,7 @@ def people_for_icc(cases: list[Columns], width: float) -> pd.DataFrame:
         raise UserError("--icc-width", "the value is out of range", "Give a width such as 0.1.")
     rows = []
     for case, k in product(cases, (2, 3, 4)):
-        iccs = [case.get(f"icc_a1{end}", case["icc_a1"]) for end in ("", "_low", "_high")]
+        iccs = np.array([case.get(f"icc_a1{x}", case["icc_a1"]) for x in ("", "_low", "_high")])
         value, low, high = np.clip(iccs, 0, 1 - 1e-9)
         # The widest interval need not be at either limit of the ICC.
         n = _people_for_width(np.append(value, np.linspace(low, high, 21)), k, width)

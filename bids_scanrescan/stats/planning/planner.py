@@ -5,7 +5,7 @@ A trial compares mean rates over a schedule of visits. Two visits are a schedule
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite, isnan, nan
+from math import fabs, isfinite, isnan, nan
 
 import numpy as np
 import pandas as pd
@@ -97,7 +97,7 @@ def _case(record: Estimates, normal: Course | None, trial: Trial) -> _Case | Non
     else:
         rate = mean_rate(course, normal) if course else share * nan
     variances = _variances(record, course, trial, months, share / unit)
-    return variances and _Case(record, course, years, months, unit, rate, share, variances)
+    return _Case(record, course, years, months, unit, rate, share, variances) if variances else None
 
 
 def _length(record: Estimates, course: Course | None, trial: Trial) -> float:
@@ -173,7 +173,7 @@ def _rows(case: _Case, trial: Trial) -> Iterator[Columns]:
             "failed_scans_pct": 100 * failing,
             "dropout_per_year": nan if isnan(case.years) else trial.dropout_per_year or leaving,
             "sd_pct": np.sqrt(complete[0]) * unit,
-            "effect_pct": effect[0] * unit if trial.slowing_pct else abs(trial.change_pct or nan),
+            "effect_pct": effect[0] * unit if trial.slowing_pct else fabs(trial.change_pct or nan),
             "caveats": as_cell(list(_caveats(case, trial, scans))),
         }
         if switch:

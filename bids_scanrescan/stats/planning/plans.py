@@ -22,7 +22,9 @@ _BRIDGE = "Scan some people on both scanners, days apart."
 
 
 def design_of(tables: Results) -> dict[str, str]:
-    return tables["design"].iloc[0].to_dict() if "design" in tables else {}
+    return {
+        str(name): column.iloc[0] for name, column in tables.get("design", pd.DataFrame()).items()
+    }
 
 
 def chosen_rows(
@@ -66,16 +68,12 @@ def chosen_records(tables: Results, rows: pd.DataFrame, trial: Trial) -> list[Es
         x for x in estimates_of(tables, structure, loss) if (x.method, x.hemisphere) in wanted
     ]
     groups = {record.group for record in records}
-    groups |= {
-        x
-        for name in ("scan_labels", "change_spread")
-        for x in tables.get(name, {}).get("group", ())
-    }
-    for option, name in (("--group", trial.group), ("--excess-over", trial.excess_over)):
-        if name is not None and name not in groups:
-            raise UserError(
-                option, f"there is no group {name}", f"Choose from {some(sorted(groups), 12)}."
-            )
+    for name in {"scan_labels", "change_spread"} & set(tables):
+        groups |= set(tables[name]["group"])
+    for option, group in (("--group", trial.group), ("--excess-over", trial.excess_over)):
+        if group is not None and group not in groups:
+            remedy = f"Choose from {some(sorted(groups), 12)}."
+            raise UserError(option, f"there is no group {group}", remedy)
     return records
 
 
@@ -127,7 +125,9 @@ def with_headline(table: pd.DataFrame, control: str | None, untreated: str | Non
         one_side=table["hemisphere"] != BOTH,
         size=size,
     )
-    first = ranks.sort_values(list(ranks), kind="stable").drop_duplicates(["method", "structure"])
+    first = ranks.sort_values(list(ranks.columns), kind="stable").drop_duplicates(
+        ["method", "structure"]
+    )
     return table.assign(headline=table.index.isin(first.index))
 
 

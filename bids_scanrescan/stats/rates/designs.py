@@ -156,9 +156,11 @@ class Design:
         occasions must do so too.
         """
         if self.too_large or not self.switched.any():
-            return self.groups[:0]
+            return np.array([], object)
         weak = self._inflation(self._rates(self.years)) > _MOST_INFLATION
-        return self.groups[self._timed[weak | self.entangled(self._rates(self.occasion))]]
+        return np.asarray(
+            self.groups[self._timed[weak | self.entangled(self._rates(self.occasion))]]
+        )
 
     @cached_property
     def mixed(self) -> Array:

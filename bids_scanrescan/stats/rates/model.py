@@ -102,13 +102,13 @@ class Model:
         """
         directions = contrasts @ self.fit.covariance @ self.rows
         weights, family = self.fit.solve(directions), self.design.family[self.design.person]
-        pulls, shares = (
+        pulls, parts = (
             np.array([np.bincount(family, row) for row in weights * x])
             for x in (self.residuals, directions)
         )
-        shares /= shares.sum(axis=1, keepdims=True)
-        variances = (pulls**2 / (1 - shares)).sum(axis=1)
-        df = 1 / (shares**2).sum(axis=1) - 1
+        leverages = parts / parts.sum(axis=1, keepdims=True)
+        variances = (pulls**2 / (1 - leverages)).sum(axis=1)
+        df = 1 / (leverages**2).sum(axis=1) - 1
         return Contrast(contrasts @ self.fit.coefficients, np.sqrt(variances), df)
 
     def rates(self, contrasts: Array, unequal: bool = False) -> Contrast:

@@ -127,7 +127,10 @@ class GroupRate:
     def _dropout(self) -> tuple[Columns, bool]:
         """Who was not followed to the end, and whether their rate differed until they left."""
         model, design = self.model, self.model.design
-        left = design.span(design.years) < _TO_THE_END * np.quantile(design.follow_up, 0.9)
+        last = np.maximum.reduceat(design.visit_number, design.starts)
+        # A person whose last visit merely came early has not left.
+        left = last < np.quantile(last[design.followed], 0.9, method="lower")
+        left &= design.span(design.years) < _TO_THE_END * np.quantile(design.follow_up, 0.9)
         row: Columns = {"dropout_pct": 100 * left.mean()}
         if (left & design.followed).sum() < FEWEST_SLOPES or not design.sloped:
             return row, False

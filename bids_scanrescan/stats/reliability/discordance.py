@@ -78,11 +78,11 @@ class Discordant:
         found = pd.concat([found, found.assign(hemisphere=BOTH)])
         known = set(found[["method", "structure", "hemisphere", "group"]].itertuples(False, None))
         measures = table[["method", "structure", "hemisphere"]].itertuples(False, None)
-        groups = table.filter(regex="^group(_[ab])?$").itertuples(False, None)
-        everyone = tuple(self.sample.group_names)
+        groups = table.filter(regex="^group(_[ab])?$").to_numpy().tolist()
+        everyone = self.sample.group_names
         return np.array(
             [
-                any((*measure, x) in known for x in (everyone if own == (ALL,) else own))
+                any((*measure, x) in known for x in (everyone if own in ([], [ALL]) else own))
                 for measure, own in zip(measures, groups, strict=True)
             ],
             bool,

@@ -84,7 +84,8 @@ class Facts:
         if (texts := self.column(name)) is None:
             remedy = "Spell it as in the table, or give its table with --metadata."
             raise UserError(_OPTION, f"no table has a column {name}", remedy)
-        known = pd.Series(texts).mask(texts == MISSING)
+        if (known := pd.Series(texts).mask(texts == MISSING)).isna().all():
+            raise UserError(_OPTION, f"{name} has no value for anyone", "Leave it out.")
         if len(absent := sorted(self.people[known.isna()])):
             notes.append(Note.NO_COVARIATE.format(name=name, n=len(absent), people=some(absent)))
         numbers = pd.to_numeric(known, errors="coerce")

@@ -163,34 +163,32 @@ def _are_shared(visits: pd.DataFrame) -> bool:
 
 
 def _study_order(visits: pd.DataFrame, sessions: Sequence[str], stated: bool) -> tuple[Array, str]:
-    days = visits.pivot(index="participant_id", columns="rank", values="day").to_numpy()
+    by_person = visits.pivot(index="participant_id", columns="rank", values="day")
+    days = by_person.to_numpy()
     earlier = np.array([(column[:, None] < days).sum(axis=0) for column in days.T])
     follows = (earlier > earlier.T) & (not stated)
     order, left = [], list(range(len(sessions)))
     while left:  # the first label, in natural order, that most people had before the others
         order.append(left.pop(int(follows[np.ix_(left, left)].sum(axis=0).argmin())))
     place = np.argsort(order)
-    dated = "acquisition times" if earlier.any() else "the labels"
+    dated = "the scans' times" if earlier.any() else "the labels"
     names = some((f"{n + 1} = {sessions[each]}" for n, each in enumerate(order)), 30)
     text = f"{names}, from {'--session-order' if stated else dated}"
     ordered = days[:, order]
-    if against := (np.fmax.accumulate(ordered, axis=1) > ordered).any(axis=1).sum():
-        text += f"; the dates of {against} of {len(days)} people run in another order"
+    if len(against := by_person.index[(np.fmax.accumulate(ordered, axis=1) > ordered).any(axis=1)]):
+        text += f"; the dates of {len(against)} of {len(days)} people run in another order"
+        text += f" ({some(against, 3)})"
     return place[visits["rank"]], text if len(sessions) > 1 else "one visit"
 
 
 def _own_order(visits: pd.DataFrame, stated: bool) -> tuple["pd.Series[int]", str]:
     dated = visits["day"].notna().groupby(visits["participant_id"]).transform("all") & (not stated)
     ordered = visits.assign(day=visits["day"].where(dated, 0)).sort_values(["day", "rank", "part"])
-    source = (
-        "--session-order"
-        if stated
-        else "acquisition times"
-        if dated.all()
-        else "acquisition times where a person has them all, else the labels"
-        if dated.any()
-        else "the labels"
-    )
+    source = "--session-order" if stated else "the labels"
+    if dated.any():
+        source = "the scans' times" + (
+            "" if dated.all() else ", or the labels where any is missing"
+        )
     return ordered.groupby("participant_id").cumcount(), f"each person's own, from {source}"
 
 

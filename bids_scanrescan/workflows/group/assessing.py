@@ -32,7 +32,7 @@ def assess_existing(
     # A file's name is no statement of its method.
     methods = set(volumes["method"].unique())
     if len(methods) == 1 and all(each.names_no_method for each in study.readings):
-        known = methods.issubset(reference.get("summary", {}).get("method", ()))
+        known = methods.issubset(reference["summary"]["method"] if "summary" in reference else ())
         volumes = volumes if known else volumes.drop(columns="method")
     found = assess(reference, volumes, analysis)
     causes = {x for cell in found.table["reason"].unique() for x in reasons_in(cell)}

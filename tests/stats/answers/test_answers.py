@@ -110,7 +110,7 @@ def test_head_size_is_never_an_outcome(head):
     assert one(tables["design"])["primary_structure"] == "cortex"
     for name in ("recommendations", "verdicts", "trial_size", "trial_scenarios"):
         assert head not in set(tables[name]["structure"]), name
-    assert one(tables["verdicts"], structure="all")["pooled_over"].count(",") == 1
+    assert one(tables["verdicts"], structure="all")["pooled_over"] == "5th_ventricle; cortex"
     with pytest.raises(UserError, match="head size"):
         plan_trial(tables, Trial(slowing_pct=25), head)
 

@@ -12,7 +12,7 @@ import pytest
 from bids_scanrescan.cli.toolbox import main
 from bids_scanrescan.io.tsv import as_tsv, read_table
 from bids_scanrescan.reports.wording import estimate, number
-from bids_scanrescan.stats import Trial, assess, plan_trial
+from bids_scanrescan.stats import Trial, assess, correct_for_scanners, plan_trial
 from tests.stats.studies import one, quick, study, where
 
 MEASURE = ["method", "structure", "hemisphere"]
@@ -57,9 +57,11 @@ def headline(tables):
 
 def same_sizes(stored, planned):
     keys = [*MEASURE, "group", "scans_per_visit"]
-    stored, planned = (x.set_index(keys).sort_index() for x in (stored, planned))
-    columns = [*SIZES, "effect_pct", "sd_pct"]
-    pd.testing.assert_frame_equal(stored[columns], planned.loc[stored.index, columns], rtol=1e-12)
+    stored, planned = (
+        x.set_index(keys)[[*SIZES, "effect_pct", "sd_pct"]].astype(float).sort_index()
+        for x in (stored, planned)
+    )
+    pd.testing.assert_frame_equal(stored, planned.loc[stored.index], rtol=1e-12)
 
 
 def test_one_error(analysed):
@@ -100,16 +102,15 @@ def test_one_shift(analysed):
         return
     shifts = where(tables["scanner_effects"], scanner="new", reference_scanner="old")
     assert shifts["shift_pct"].median() == pytest.approx(3, abs=1.5)
-    keys = ["participant_id", "session_id", "run", *MEASURE]
-    both = volumes.merge(tables["scanner_corrected"], on=keys, suffixes=("", "_corrected"))
-    both["taken_out"] = 100 * np.log(both["volume_mm3"] / both["volume_mm3_corrected"])
-    both = (
-        both[both["scanner"] == "new"]
-        .merge(shifts[[*MEASURE, "shift_pct"]])
-        .dropna(subset="taken_out")
+    new = where(tables["scanner_corrected"], scanner="new").merge(shifts[[*MEASURE, "shift_pct"]])
+    new = new.dropna(subset="corrected_mm3")
+    assert len(new)
+    taken_out = 100 * np.log(new["volume_mm3"] / new["corrected_mm3"])
+    np.testing.assert_allclose(taken_out, new["shift_pct"])
+    alone = correct_for_scanners(volumes)["scanner_effects"]
+    pd.testing.assert_frame_equal(
+        *(x.drop(columns="reason") for x in (alone, tables["scanner_effects"]))
     )
-    assert len(both)
-    assert both["taken_out"].tolist() == pytest.approx(100 * np.log1p(both["shift_pct"] / 100))
 
 
 def test_no_verdict_contradicts_the_errors_beside_it(analysed):
@@ -147,7 +148,7 @@ def test_the_page_the_terminal_the_tables_and_python_agree(seed, tmp_path):
     planned = read_table(io.StringIO(printed("plan", out, "--slowing", 25, "--tsv")))
     python = plan_trial(quick(volumes).tables, Trial(slowing_pct=25))
     same_sizes(stored, planned)
-    same_sizes(stored.astype(dict.fromkeys(SIZES, "Int64")), python.table)
+    same_sizes(stored, python.table)
     text = plain(printed("plan", out, "--slowing", 25))
     grant = text.rpartition("The outcome is")[2]
     assert grant in page

@@ -82,7 +82,8 @@ def test_a_change_of_protocol_gives_no_verdict(reference):
 
 
 def test_rescans_of_one_day_promise_no_rate_of_false_alarms(reference):
-    times = np.where(RESCANS["session_id"] == "ses-1", "2020-01-01T09:00", "2020-01-01T09:10")
+    times = "2020-01-" + RESCANS["participant_id"].str[-2:]
+    times += np.where(RESCANS["session_id"] == "ses-1", "T09:00", "T09:10")
     same_day = quick(RESCANS.assign(acq_time=times)).tables
     usual, notes = (" ".join(assess(x, patient(3500, 3220)).notes) for x in (reference, same_day))
     assert "in 20" in usual

@@ -140,38 +140,29 @@ def test_classical_and_robust_limits():
         assert found[f"{name}_low"] < found[name] < found[f"{name}_high"]
 
 
-def test_trial_sizes():
-    tables = oracle_analysis("mulder").tables
-    scores = where(tables["change_scores"], method="manual")
-    means = scores.groupby(["group", "participant_id"])["change_pct"].mean()
-    design = {"failed": "included", "group": "AD", "sides": 2, "scans_per_visit": 2}
+def test_a_trial_of_two_visits_is_the_t_test_of_own_changes():
+    volumes = study(60, groups=["AD", "CTR"], **FOLLOWED)
+    volumes.loc[where(volumes, group="AD", session_id="ses-2").index, "volume_mm3"] *= 0.96
+    logs = 100 * np.log(
+        volumes.groupby(["group", "participant_id", "session_id", "run"])["volume_mm3"].sum()
+    )
+    means = logs.groupby(level=[0, 1, 2]).mean().unstack().diff(axis=1)["ses-2"]
+    sizes = where(quick(volumes).tables["trial_size"], group="AD", sides=2, scans_per_visit=2)
     for target, effect in [
         ("change", means["AD"].mean()),
         ("excess", means["AD"].mean() - means["CTR"].mean()),
     ]:
-        found = one(tables["trial_size"], method="manual", target=target, **design)
+        found = one(sizes, target=target)
         n = TTestIndPower().solve_power(abs(effect) / 4 / means["AD"].std(), alpha=0.05, power=0.8)
         assert found["n_per_arm_low"] < found["n_per_arm"] == np.ceil(n)
-    keys = {"outcome": "pct", "failed": "included", "selected": True}
-    model, error = (
-        one(tables["change_models"], **keys),
-        one(tables["change_agreement"], method="manual", **keys),
-    )
-    variance = model["var_p"] + model["var_pm"] + (model["var_ph"] + model["var_phm"]) / 2
-    variance += (error["var_pair"] + error["var_resid"] / 2) / 2
-    effect = where(tables["change_scores"], group="AD")["change_pct"].mean() / 4
-    n = TTestIndPower().solve_power(abs(effect) / variance**0.5, alpha=0.05, power=0.8)
-    found = one(tables["trial_size"], method="manual", target="change", **design)
-    assert found["n_per_arm_model"] == np.ceil(n)
 
 
-def test_enrolment_is_not_raised_by_rounding():
-    volumes = study(10, measures=[("brainstem", "n/a")], days=[0, 365], noise={"a": 0.0})
-    later = volumes["session_id"] == "ses-2"
-    volumes.loc[later, "volume_mm3"] *= 1 + (-4 + 1.12 * np.array([-1, 1] * 3 + [0] * 4)) / 100
-    volumes.loc[volumes["participant_id"] > "sub-07", "qc"] = "fail"
-    found = one(quick(volumes).tables["trial_size"], failed="excluded", scans_per_visit=1)
-    assert (found["n_per_arm"], found["failed_changes_pct"], found["n_enrol"]) == (21, 30, 30)
+def test_enrolment_allows_for_failed_scans():
+    volumes = study(40, measures=[("brainstem", "n/a")], days=[0, 365], change=-2, change_sd=2)
+    volumes.loc[volumes["participant_id"] > "sub-36", "qc"] = "fail"
+    found = one(quick(volumes).tables["trial_size"], scans_per_visit=1)
+    assert found["failed_scans_pct"] == pytest.approx(10)
+    assert found["n_enrol"] == pytest.approx(found["n_per_arm"] / 0.9**2, rel=0.02)
 
 
 def test_visits_a_week_apart_give_no_trial_size():

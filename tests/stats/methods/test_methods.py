@@ -30,13 +30,15 @@ def test_two_scans_are_judged_by_the_cv_on_the_scans_that_both_methods_have():
     assert (found["basis"], found["n"]) == ("wcv", 29)
     assert found["ratio"] == pytest.approx(cv["a"] / cv["b"])
     assert found["ratio_low"] < 1 / 3 < found["ratio_high"] < 1
-    assert found["verdict"] == "a is more repeatable than b"
+    assert found["verdict"] == "more_repeatable"
 
 
-def test_one_persons_spare_scans_do_not_take_the_verdict_from_the_study():
-    volumes = study(30, runs=2, noise=UNEQUAL)
-    found = verdict(volumes[(volumes["run"] == "1") | (volumes["participant_id"] == "sub-01")])
-    assert (found["basis"], found["span"], found["more_repeatable"]) == ("wcv", "unknown", "a")
+def test_the_verdict_rests_on_the_error_of_the_headline():
+    """Method a repeats better within a visit, but worse from one day to the next."""
+    steady = study(30, runs=2, noise={"b": 0.6}, days=[0, 7])
+    moody = study(30, runs=2, noise={"a": 0.3}, days=[0, 7], day_sd=1.3)
+    found = verdict(pd.concat([steady, moody]))
+    assert (found["span"], found["more_repeatable"]) == ("short", "b")
 
 
 def test_extra_variance_between_people_does_not_decide_the_verdict():
@@ -45,26 +47,23 @@ def test_extra_variance_between_people_does_not_decide_the_verdict():
     cell = later.groupby(["participant_id", "hemisphere"]).ngroup()
     volumes.loc[later.index, "volume_mm3"] *= np.random.default_rng(0).normal(1, 0.05, 160)[cell]
     found = verdict(volumes)
-    assert (found["basis"], found["more_repeatable"]) == ("loa", "n/a")
+    assert (found["span"], found["more_repeatable"]) == ("same_visit", "n/a")
 
 
 @pytest.mark.parametrize(
-    ("volumes", "words"),
+    ("volumes", "expected", "reason"),
     [
-        (study(3, noise=UNEQUAL, days=[0, 7]), "no verdict: a bootstrap interval needs"),
-        (study(noise=UNEQUAL, days=[0, 900]), "no verdict: over so long an interval"),
-        (study(noise={"a": 0.0, "b": 1.0}), "no verdict: a method gives identical values"),
-        (
-            study(runs=2, noise={"a-long": 1, "a-cross": 3}),
-            "no verdict: change scores from a shared",
-        ),
-        (study(30, noise=UNEQUAL), "if the undated visits were close in time"),
+        (study(3, noise=UNEQUAL, days=[0, 7]), "no_verdict", "too_few_people"),
+        (study(noise=UNEQUAL, days=[0, 900]), "no_verdict", "true_change_counts"),
+        (study(noise={"a": 0.0, "b": 1.0}), "no_verdict", "identical_values"),
+        (study(30, noise=UNEQUAL), "more_repeatable", "undated_visits"),
     ],
 )
-def test_qualified_verdicts(volumes, words):
+def test_qualified_verdicts(volumes, expected, reason):
     found = verdict(volumes)
-    assert words in found["verdict"]
-    assert (found["more_repeatable"] == "n/a") == words.startswith("no verdict")
+    assert found["verdict"] == expected
+    assert reason in found["reason"]
+    assert (found["more_repeatable"] == "n/a") == (expected == "no_verdict")
 
 
 @pytest.mark.parametrize(
@@ -81,8 +80,7 @@ def test_better_needs_sensitivity_of_both(shares, better):
     volumes = study(30, noise=UNEQUAL, days=[0, 7])
     found = verdict(volumes, sensitivity=sensitivity_table(shares, half_width=1))
     assert (found["more_repeatable"], found["better"]) == ("a", better)
-    assert ("better" in found["verdict"]) == (better != "n/a")
-    assert ("a found none" in found["verdict"]) == (shares["a"] < 0)
+    assert (found["verdict"] == "better") == (better != "n/a")
     if better != "n/a":
         assert found["corrected_ratio"] == pytest.approx(found["ratio"] * 100 / shares["a"])
 

@@ -79,7 +79,7 @@ def test_people_needed_is_the_smallest_number_with_the_power(effect, arms, power
 def test_quantile_limits_equal_a_plain_bootstrap(level):
     values = np.random.default_rng(0).normal(size=(500, 2))
     values[::7, 0] = np.nan
-    bootstrap = Bootstrap(np.zeros(500), 200, 0)
+    bootstrap = Bootstrap(np.zeros(500), np.arange(500), 200, 0)
     resampled = [
         np.nanquantile(values.repeat(counts.astype(int), axis=0), level, method="inverted_cdf")
         for counts in bootstrap.counts(np.arange(500))

@@ -1,4 +1,5 @@
 import io
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,7 @@ def test_unequal_arms(rescans, ratio):
 
 
 def test_a_plan_without_a_pilot(capsys):
-    words = "plan --rate -3 --true-change-sd 1.5 --error-sd 1 --months 0 12 24".split()
+    words = shlex.split("plan --rate -3 --true-change-sd 1.5 --error-sd 1 --months 0 12 24")
     expected = per_arm(0.75, (1.5**2 + 1 / 2) ** 0.5)
     assert main([*words, "--tsv"]) == 0
     row = one(pd.read_csv(io.StringIO(capsys.readouterr().out), sep="\t"), scans_per_visit=1)
@@ -101,7 +102,9 @@ def test_a_plan_without_a_pilot(capsys):
 def test_a_papers_rate_with_a_pilots_error(rescans):
     error = one(rescans["summary"], hemisphere="L", span="short")["wcv_pct"]
     asked = {"rate_pct_per_year": -4, "true_change_sd_pct": 2, "months": (0, 24)}
-    assert left(rescans, slowing_pct=25, **asked)["n_enrol"] == per_arm(1, (4 + error**2 / 2) ** 0.5)
+    assert left(rescans, slowing_pct=25, **asked)["n_enrol"] == per_arm(
+        1, (4 + error**2 / 2) ** 0.5
+    )
 
 
 def test_slowing_of_the_measured_change():

@@ -81,7 +81,10 @@ def test_a_curved_pilot_is_used_only_as_far_as_the_trial_goes():
 
 
 def test_the_paragraph_says_which_assumptions_failed():
-    row, text = paragraph(follow_up(12, (0, 6, 12), slope_sd=0, seed=1))
+    volumes = follow_up(12, (0, 6, 12), slope_sd=0, jitter_days=0)
+    # Every third visit repeats the first one's error, so that people's rates do not differ at all.
+    volumes.loc[2::3, "volume_mm3"] = volumes["volume_mm3"][::3].to_numpy() * 0.97
+    row, text = paragraph(volumes)
     assert "singular_fit" in row["caveats"]
     assert "could not estimate the SD" in text
     assert "true rates and" not in text

@@ -4,15 +4,11 @@ import pytest
 from scipy import stats
 
 from bids_scanrescan.stats import AnalysisOptions, correct_for_scanners, rates_of_change
-from tests.stats.rates.trials import follow_up
+from tests.stats.rates.trials import covered, follow_up
 from tests.stats.studies import one, quick, study, where
 
 RATE = "rate_pct_per_year"
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def covered(table, name, truth):
-    return ((table[f"{name}_low"] < truth) & ~(table[f"{name}_high"] < truth)).mean()
 
 
 def test_shift_and_spread_are_recovered():
@@ -74,10 +70,10 @@ def test_no_rate_where_everyone_switched_between_two_visits(jitter_days):
     volumes = follow_up(months=(0, 12), jitter_days=jitter_days, switch=1)
     row, tables = one(rates_of_change(volumes)["slopes"], n=40), correct_for_scanners(volumes)
     assert np.isnan(row[RATE])
-    assert "cannot be told apart. Bridging scans" in row["reason"]
+    assert row["reason"] == "scanner_confounded_with_time"
     sd = np.std(100 * np.diff(np.log(volumes["volume_mm3"]))[::2], ddof=1)
     n = next(n for n in range(2, 999) if stats.t.ppf(0.975, n - 1) * sd / n**0.5 <= 0.5)
-    assert f"{n} people or fewer" in row["reason"]
+    assert row["n_bridge"] == n
     assert tables["scanner_effects"]["shift_pct"].isna().all()
     assert "scanner_corrected" not in tables
 
@@ -89,7 +85,7 @@ def test_rescans_on_the_old_scanner_settle_nothing():
 
 def test_undated_visits_on_two_scanners_are_asked_about():
     volumes = follow_up(months=(0, 12), switch=1).drop(columns="days_from_baseline")
-    assert "--days-between" in correct_for_scanners(volumes)["scanner_effects"]["reason"][0]
+    assert correct_for_scanners(volumes)["scanner_effects"]["reason"][0] == "undated_switch"
 
 
 @pytest.mark.parametrize("group", ["AD", "volunteers"])
@@ -110,7 +106,7 @@ def test_a_site_of_one_group_has_no_shift():
     volumes = pd.concat([follow_up(group="AD"), follow_up(30, switch=0, group="control", seed=1)])
     row = one(correct_for_scanners(volumes)["scanner_effects"], scanner="new")
     assert np.isnan(row["shift_pct"])
-    assert "difference between groups" in row["reason"]
+    assert "scanner_confounded_with_group" in row["reason"]
     assert rates_of_change(volumes)["slopes"][RATE].notna().all()
 
 

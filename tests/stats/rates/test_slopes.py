@@ -77,9 +77,9 @@ def test_a_balanced_study_gives_t_tests_of_own_slopes(months):
     np.testing.assert_allclose(found[RATE], own[0][found["participant_id"]])
     row, test = one(tables["slopes"], group="AD"), stats.ttest_1samp(own[0], 0)
     assert (row[f"{RATE}_low"], row[f"{RATE}_high"]) == pytest.approx(test.confidence_interval())
-    assert np.isnan(row["slope_sd_pct"]) == (len(months) == 2) == ("two visits" in row["reason"])
+    assert np.isnan(row["slope_sd_pct"]) == (len(months) == 2) == ("two_visits" in row["reason"])
     row = one(tables["slope_differences"], group_a="AD", group_b="control")
-    assert row["p"] == pytest.approx(stats.ttest_ind(*own, equal_var=False).pvalue, rel=1e-4)
+    assert row["p"] == pytest.approx(stats.ttest_ind(*own).pvalue, rel=1e-4)
     pooled = np.sqrt((own[0].var() + own[1].var()) / 2)
     assert row["separation"] == pytest.approx((own[0].mean() - own[1].mean()) / pooled)
 
@@ -99,7 +99,7 @@ def test_a_phantom_has_its_least_squares_drift():
     assert (row[RATE], row["rate_se"], row["p"]) == pytest.approx(
         (line.slope, line.stderr, line.pvalue)
     )
-    assert "their own rate" in row["reason"]
+    assert "few_followed" in row["reason"]
 
 
 def test_a_singular_or_failed_fit_says_so():
@@ -107,11 +107,11 @@ def test_a_singular_or_failed_fit_says_so():
     assert 0 < slopes["singular"].sum() < 12
     assert slopes["reason"].str.contains("singular").equals(slopes["singular"])
     slopes = rates(follow_up(20, runs=2, structures=6))["slopes"]
-    assert slopes["singular"].any()
-    assert slopes["singular"].equals(slopes["visit_sd_pct"] < 1e-3)
+    assert (slopes["visit_sd_pct"] < 1e-3).any()
+    assert not slopes["singular"].any()  # runs that share no error leave the rates' spread known
     row = one(rates(follow_up(error=0))["slopes"], n=40)
     assert np.isnan(row[RATE])
-    assert "do not scatter" in row["reason"]
+    assert "no_scatter" in row["reason"]
 
 
 def test_a_fit_ends_where_people_start_alike():
@@ -128,7 +128,7 @@ def test_failures_are_left_out_and_undated_visits_are_named():
     )
     volumes.loc[:9, "days_from_baseline"] = np.nan
     row = one(rates(volumes)["slopes"], n=40, n_followed=38)
-    assert "2 people are left out; --days-between" in row["reason"]
+    assert "undated_visits_left_out" in row["reason"]
     with pytest.raises(UserError, match="days_between"):
         rates(volumes.drop(columns="days_from_baseline"))
 
