@@ -1,5 +1,4 @@
 import io
-import shlex
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,19 @@ def test_unequal_arms(rescans, ratio):
 
 
 def test_a_plan_without_a_pilot(capsys):
-    words = shlex.split("plan --rate -3 --true-change-sd 1.5 --error-sd 1 --months 0 12 24")
+    words = [
+        "plan",
+        "--rate",
+        "-3",
+        "--true-change-sd",
+        "1.5",
+        "--error-sd",
+        "1",
+        "--months",
+        "0",
+        "12",
+        "24",
+    ]
     expected = per_arm(0.75, (1.5**2 + 1 / 2) ** 0.5)
     assert main([*words, "--tsv"]) == 0
     row = one(pd.read_csv(io.StringIO(capsys.readouterr().out), sep="\t"), scans_per_visit=1)
