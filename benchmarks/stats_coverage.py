@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from bids_scanrescan.stats.planning.trials import change_spread, trial_size
 from scipy import stats
 
 from bids_scanrescan.stats import AnalysisOptions, Trial, estimates_of, morey_tests
@@ -25,12 +24,9 @@ from bids_scanrescan.stats.methods.failures import clustered_rate
 from bids_scanrescan.stats.numerics.inference import mean_estimate
 from bids_scanrescan.stats.numerics.power import people_needed
 from bids_scanrescan.stats.numerics.rows import with_limits
-<<<<<<< HEAD
 from bids_scanrescan.stats.planning.planner import size_trials
 from bids_scanrescan.stats.rates.tables import modelled_tables
 from bids_scanrescan.stats.rates.timeline import Timeline
-=======
->>>>>>> main
 from bids_scanrescan.stats.reliability.multivariate import multivariate
 from bids_scanrescan.stats.reliability.scan_comparisons import reliability
 from bids_scanrescan.stats.reliability.summary import summarise

@@ -6,7 +6,6 @@ import pandas as pd
 from bids_scanrescan.stats.change.covariances import MODELS
 from bids_scanrescan.stats.change.fits import error_columns
 from bids_scanrescan.stats.change.model import ChangeModel
-from bids_scanrescan.stats.change.reml import FitError
 from bids_scanrescan.stats.change.scores import squared_differences
 from bids_scanrescan.stats.numerics.arrays import Array, mean
 from bids_scanrescan.stats.reliability.icc import complete_cases
@@ -15,6 +14,7 @@ from bids_scanrescan.stats.reliability.scan_comparisons import reliability_colum
 from bids_scanrescan.stats.sample.cube import MethodName
 from bids_scanrescan.stats.sample.validation import labels, require_columns
 from bids_scanrescan.study.errors import UserError, some
+from bids_scanrescan.study.results.reasons import NoFitError
 
 _TABLE = "the table"
 
@@ -98,8 +98,8 @@ def fit_change_model(
         raise UserError(_TABLE, cause, "The model needs two pairs of scans a person.")
     try:
         found = ChangeModel(values[..., 0], groups).fit(model)
-    except FitError as error:
-        raise UserError(_TABLE, str(error), "Try a simpler model.") from None
+    except NoFitError as error:
+        raise UserError(_TABLE, error.reason.words, "Try a simpler model.") from None
     overall = {"reml_loglik": found.log_likelihood, "aic": found.aic} | found.person
     return pd.DataFrame({"method": methods} | error_columns(found) | overall)
 

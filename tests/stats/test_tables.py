@@ -110,7 +110,7 @@ def test_any_design_gives_tables(people, visits, runs, noise, days, share, seed)
     tables = quick(volumes).tables
     summary = tables["summary"]
     assert not summary.duplicated(["method", "structure", "hemisphere", "span", "group"]).any()
-    assert (summary["icc_a1"].notna() | summary["reason"].str.contains("ICC|nobody")).all()
+    assert (summary["icc_a1"].notna() | summary["reason"].str.contains("icc_|no_rescans")).all()
     for name, table in tables.items():
         numbers = table.select_dtypes("number").to_numpy(float, na_value=np.nan)
         assert not np.isinf(numbers).any(), name
@@ -179,7 +179,7 @@ def test_a_further_table_without_its_columns_is_refused_by_name(name):
 def test_single_analyses_say_what_they_lack():
     with pytest.raises(UserError, match="no column of measurements"):
         icc_table(pd.DataFrame({"participant_id": "a", "scan": [1, 2]}))
-    with pytest.raises(UserError, match="no summary"):
+    with pytest.raises(UserError, match="no ICC of rescans"):
         plan_reliability_study({}, 0.1, "hippocampus")
 
 
@@ -192,4 +192,4 @@ def test_the_examples_in_the_docs_run(monkeypatch, capsys):
     monkeypatch.chdir(ORACLE.parents[1])
     page = Path("docs/python-api.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
-    assert "FreeSurfer is more repeatable than" in capsys.readouterr().out
+    assert "more_repeatable" in capsys.readouterr().out

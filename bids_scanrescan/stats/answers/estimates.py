@@ -87,7 +87,7 @@ def _by_measure(
 ) -> dict[Measure, list[Row]]:
     rows = defaultdict(list)
     for table in (tables[each] for each in (name, f"{name}_both_sides") if each in tables):
-        chosen = table if structure is None else table[table["structure"] == structure]
+        chosen = table[(table["structure"] == structure) | (structure is None)]
         counts = dict.fromkeys(chosen.select_dtypes("Int64"), float)
         for row in chosen.astype(counts).to_dict("records"):
             rows[row["method"], row["structure"], row["hemisphere"]].append(row)

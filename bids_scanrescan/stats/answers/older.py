@@ -13,6 +13,7 @@ from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.results.reasons import SEPARATOR, Reason
 from bids_scanrescan.study.structures import MISSING
 
+_REMOVED = ("scanner_bias", "slope_separation")
 _LEAVERS = [f"leavers_difference_pct_per_year{end}" for end in ("", "_low", "_high")]
 _NEW_NUMBERS = {
     "slopes": ["dropout_pct", "curvature_p", "n_bridge", *_LEAVERS],
@@ -66,7 +67,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
     tables = dict(stored)
     if "design" not in tables or "margin_pct" in tables["design"]:
         return tables
-    tables.pop("scanner_bias", None)
+    tables = {x: table for x, table in tables.items() if x not in _REMOVED}
     for name, table in tables.items():
         kind = "summary" if name.startswith("summary") else name.removesuffix("_both_sides")
         new = dict.fromkeys(_NEW_NUMBERS.get(kind, ()), np.nan) | _NEW_VALUES.get(kind, {})
@@ -76,7 +77,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
             table["reason"] = table["reason"].map(_as_codes)
         if "acquisition" in table:
             table = table[table["acquisition"] == "all"].drop(columns="acquisition")
-        tables[name] = table.drop(columns=table.filter(like="n_for_1pct").columns)
+        tables[name] = table.drop(columns=table.filter(regex="^(n_for_1pct|separation)").columns)
     if "summary" not in tables:
         return tables
     for name in ("verdicts", "recommendations", "trial_size", "trial_scenarios"):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from bids_scanrescan.stats.change.covariances import MODELS
-from bids_scanrescan.stats.change.model import ChangeModel, Estimates
+from bids_scanrescan.stats.change.model import ChangeFit, ChangeModel
 from bids_scanrescan.stats.change.scores import (
     OUTCOMES,
     Changes,
@@ -21,7 +21,6 @@ from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.structures import MISSING
 
 _PERSON_TERMS = ("var_p", "var_ph", "var_pm", "var_phm")
-_NO_ERROR = "no two usable measurements of a change differ, so there is no error to model"
 
 
 @dataclass(frozen=True)
@@ -30,12 +29,12 @@ class StructureFit:
     fitted: Array  # which of them are in the model
     model: ChangeModel | None
 
-    def estimates(self, name: str | None) -> Estimates | None:
+    def estimates(self, name: str | None) -> ChangeFit | None:
         found = self.model.results[name] if self.model and name else None
-        return found if isinstance(found, Estimates) else None
+        return found if isinstance(found, ChangeFit) else None
 
     @property
-    def preferred(self) -> Estimates | None:
+    def preferred(self) -> ChangeFit | None:
         """From the selected model, or from the simplest that tells the methods apart."""
         return self.estimates(self.model.for_contrasts if self.model else None)
 
@@ -46,7 +45,7 @@ class StructureFit:
         return placed
 
     def failure(self, name: str) -> str:
-        found = self.model.results[name] if self.model else _NO_ERROR
+        found = self.model.results[name] if self.model else Reason.NO_ERROR
         return found if isinstance(found, str) else ""
 
 
@@ -100,7 +99,7 @@ def model_tables(changes: Changes, fits: Fits) -> Tables:
 
 def _model_columns(fit: StructureFit, name: str, pairs: int) -> Columns:
     found, model = fit.estimates(name), fit.model
-    cut = model and model.pairs < pairs and f"only the first {model.pairs} pairs are modelled"
+    cut = model and model.pairs < pairs and Reason.FIRST_PAIRS
     return {
         "n_obs": model.data.observations if model else 0,
         "n_subjects": model.data.people if model else 0,
@@ -113,13 +112,13 @@ def _model_columns(fit: StructureFit, name: str, pairs: int) -> Columns:
     }
 
 
-def _among_all(fit: StructureFit, name: str) -> Estimates:
+def _among_all(fit: StructureFit, name: str) -> ChangeFit:
     """The estimates with a place for each method that has a row; NaN where there is none."""
     size, inside = len(fit.methods), np.flatnonzero(fit.fitted)
     shared, own = np.full((2, size), np.nan)
     covariance = np.full((size, size), np.nan)
     if not (found := fit.estimates(name)):
-        return Estimates(np.nan, 0, {}, shared, own, covariance)
+        return ChangeFit(np.nan, 0, {}, shared, own, covariance)
     shared[inside], own[inside] = found.shared, found.own
     covariance[np.ix_(inside, inside)] = found.log_covariance
     return replace(found, shared=shared, own=own, log_covariance=covariance)
@@ -132,14 +131,14 @@ def _flags(sample: Sample, fit: StructureFit, name: str, rows: Array) -> Columns
     return {
         "shared_template": shared,
         "reason": reasons(
-            (left_out, _NO_ERROR),
+            (left_out, Reason.NO_ERROR),
             (~left_out & bool(fit.failure(name)), fit.failure(name)),
             (shared, Reason.SHARED_TEMPLATE),
         ),
     }
 
 
-def error_columns(found: Estimates) -> Columns:
+def error_columns(found: ChangeFit) -> Columns:
     sem, error = np.sqrt(found.sem_squared), np.sqrt(found.log_covariance.diagonal())
     low, high = (REPEATABILITY * sem * np.exp(special.ndtri(tail) * error / 2) for tail in TAILS)
     return {
@@ -154,7 +153,7 @@ def error_columns(found: Estimates) -> Columns:
     }
 
 
-def contrast_columns(found: Estimates, a: Array, b: Array) -> Columns:
+def contrast_columns(found: ChangeFit, a: Array, b: Array) -> Columns:
     sem_squared, covariance = found.sem_squared, found.log_covariance
     log_ratio = np.log(sem_squared[a] / sem_squared[b])
     error = np.sqrt(covariance[a, a] + covariance[b, b] - 2 * covariance[a, b])

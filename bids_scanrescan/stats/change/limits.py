@@ -101,12 +101,8 @@ def _pooled(sample: Sample, scores: Array, differences: Array, model_loa: Array)
         "shared_template": shared,
         "reason": reasons(
             (n < MIN_PEOPLE, Reason.TOO_FEW),
-            (
-                n_pairs < _MIN_FOR_ITS_INTERVAL,
-                f"percentiles need {_MIN_FOR_PERCENTILE} differences, and their intervals "
-                f"{_MIN_FOR_ITS_INTERVAL}",
-            ),
-            (disagrees, "the model's limit is over 10% from this one, which assumes less"),
+            (n_pairs < _MIN_FOR_ITS_INTERVAL, Reason.FEW_DIFFERENCES),
+            (disagrees, Reason.MODEL_DISAGREES),
             (shared, Reason.SHARED_TEMPLATE),
         ),
     }

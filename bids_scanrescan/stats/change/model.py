@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from bids_scanrescan.stats.change.covariances import MODELS, NESTED, covariance
-from bids_scanrescan.stats.change.reml import FitError, Patterns, RemlFit, maximise
+from bids_scanrescan.stats.change.reml import Patterns, RemlFit, maximise
 from bids_scanrescan.stats.numerics.arrays import Array, count, mean, variance
+from bids_scanrescan.study.results.reasons import NoFitError, Reason
 
 MIN_PEOPLE = 3
 # The cost of a step grows with the fourth power of the scores per person.
@@ -22,7 +23,7 @@ _FURTHER_STARTS = 8
 
 
 @dataclass(frozen=True)
-class Estimates:
+class ChangeFit:
     """In the units of the scores. Arrays are by method."""
 
     log_likelihood: float
@@ -44,11 +45,6 @@ class Estimates:
     def tau_squared(self) -> float:
         return sum(self.person.values())
 
-    def change_variance(self, sides: int, pairs: int) -> Array:
-        """Of a person's change, averaged over that many sides and pairs."""
-        person = sum(x / (sides if "h" in name else 1) for name, x in self.person.items())
-        return np.asarray(person + (np.nan_to_num(self.shared) + self.own / sides) / pairs)
-
 
 class ChangeModel:
     """`scores` are people by pairs by sides by methods; each method has repeats that differ."""
@@ -69,16 +65,12 @@ class ChangeModel:
         self.data = Patterns(centred.reshape(len(scores), self.pairs, -1), groups)
         self._fits: dict[str, RemlFit] = {}
 
-    def fit(self, name: str) -> Estimates:
+    def fit(self, name: str) -> ChangeFit:
         methods = self._shape[2]
         if self.data.people - len(self.data.members) < MIN_PEOPLE - 1:
-            raise FitError(
-                f"the model needs {MIN_PEOPLE} people, and one more for each added group"
-            )
-        if name == "unstructured" and methods > MAX_UNSTRUCTURED_METHODS:
-            raise FitError(f"this model takes at most {MAX_UNSTRUCTURED_METHODS} methods")
-        if 2 * methods > MAX_SCORES:
-            raise FitError(f"the model takes at most {MAX_SCORES // 2} methods")
+            raise NoFitError(Reason.MODEL_FEW_PEOPLE)
+        if methods > (MAX_UNSTRUCTURED_METHODS if name == "unstructured" else MAX_SCORES // 2):
+            raise NoFitError(Reason.MANY_METHODS)
         name = name if methods > 1 else "common"  # with one method the four are the same
         if name not in self._fits:
             self._fits[name] = self._maximised(name)
@@ -88,7 +80,7 @@ class ChangeModel:
         *shared, own = np.tensordot(components, diagonals, 1)
         slopes = diagonals.sum(axis=1) * self._unit**2 / (sum(shared) + own)
         rescaling = (self.data.observations - self.data.rank) * np.log(self._unit)
-        return Estimates(
+        return ChangeFit(
             log_likelihood=fit.log_likelihood - rescaling,
             parameters=len(components),
             person=dict(zip(fit.model.person_terms, components, strict=False)),
@@ -107,7 +99,7 @@ class ChangeModel:
         fit = maximise(self.data, model, model.parameters_near(person, errors), scales)
         if self.data.people < _FEW_PEOPLE:
             for start in _scattered_starts(scales):
-                with suppress(FitError):
+                with suppress(NoFitError):
                     other = maximise(self.data, model, start, scales)
                     if other.log_likelihood > fit.log_likelihood + _LIKELIHOOD_TIE:
                         fit = other
@@ -121,21 +113,21 @@ class ChangeModel:
         return fit
 
     @cached_property
-    def results(self) -> dict[str, Estimates | str]:
+    def results(self) -> dict[str, ChangeFit | Reason]:
         """Each model's estimates, or why it has none."""
-        results: dict[str, Estimates | str] = {}
+        results: dict[str, ChangeFit | Reason] = {}
         for name in ("common", "independent", "by_method", "unstructured"):
             try:
                 results[name] = self.fit(name)
-            except FitError as error:
-                results[name] = str(error)
+            except NoFitError as error:
+                results[name] = error.reason
         return {name: results[name] for name in MODELS}
 
     @cached_property
     def selected(self) -> str | None:
         """The simplest of the nested models that has the lowest AIC."""
         aics = {
-            name: found.aic for name in NESTED if isinstance(found := self.results[name], Estimates)
+            name: found.aic for name in NESTED if isinstance(found := self.results[name], ChangeFit)
         }
         return next((name for name in aics if aics[name] < min(aics.values()) + _AIC_TIE), None)
 

@@ -13,15 +13,12 @@ import numpy as np
 
 from bids_scanrescan.stats.change.covariances import Covariance
 from bids_scanrescan.stats.numerics.arrays import Array, zeroed
+from bids_scanrescan.study.results.reasons import NoFitError, Reason
 
 _MAX_STEPS = 200
 _TOLERANCE = 1e-9  # of the deviance that a further step could gain
 _FLAT = 1e-6  # curvature, per person, in the scaled parameters
 _SINGULAR = 1e9
-
-
-class FitError(Exception):
-    """Says why there is no estimate."""
 
 
 class _Point(NamedTuple):
@@ -136,7 +133,7 @@ def maximise(data: Patterns, model: Covariance, start: Array, scales: Array) -> 
     parameters, point, flat = start, evaluate(start), _FLAT * data.people
     for _ in range(_MAX_STEPS):
         if point is None or point.weights.max() * scales.min() ** 2 > _SINGULAR:
-            raise FitError("the likelihood has no maximum: too few people, or errors that coincide")
+            raise NoFitError(Reason.NO_MAXIMUM)
         slope, curvature = data.derivatives(point, model.bases)
         jacobian = 2 * (model.forms @ parameters) * scales
         gradient = slope @ jacobian
@@ -157,11 +154,11 @@ def maximise(data: Patterns, model: Covariance, start: Array, scales: Array) -> 
             step /= 2
         else:  # no lower deviance within rounding
             if along @ (along / np.maximum(np.abs(values), flat)) > 1e-4:
-                raise FitError("the fit stalled before it converged")
+                raise NoFitError(Reason.NOT_CONVERGED)
             break
         parameters, point = parameters + step, trial
     else:
-        raise FitError(f"the fit did not converge in {_MAX_STEPS} steps")
+        raise NoFitError(Reason.NOT_CONVERGED)
     curved = jacobian @ vectors[:, values > 100 * flat]
     uncertainty = 2 * curved / values[values > 100 * flat] @ curved.T
     return RemlFit(model, parameters, -point.deviance / 2, uncertainty)

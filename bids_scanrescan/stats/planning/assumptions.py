@@ -6,7 +6,7 @@ stands at its lower and at its upper 95% limit. `interval` joins those into one 
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from math import hypot, inf, isnan, nan
+from math import inf, isnan, nan
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def mean_rate(course: Course, normal: Course | None) -> Array:
     """A group's rate, less the one that a treatment cannot slow."""
     rate, error, df = course.rate, course.rate_se, course.rate_df
     if normal:
-        rate, error = rate - normal.rate, hypot(error, normal.rate_se)
+        rate, error = rate - normal.rate, np.hypot(error, normal.rate_se)
         df = error**4 / (course.rate_se**4 / df + normal.rate_se**4 / normal.rate_df)
     return varied(Input.RATE, rate, t_estimate(np.array(rate), np.array(error), df).limits)
 

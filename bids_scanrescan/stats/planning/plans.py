@@ -14,10 +14,12 @@ from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.trial import Trial
 from bids_scanrescan.study.results.estimates import Estimates
 from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.spellings import is_head_size, key, match_structure, parse_side
 from bids_scanrescan.study.structures import MISSING
 
 Results = Mapping[str, pd.DataFrame]
+_NOT_RESCANS = (Span.UNKNOWN, None)
 _BRIDGE = "Scan some people on both scanners, days apart."
 
 
@@ -114,20 +116,25 @@ def plan_table(
 def with_headline(table: pd.DataFrame, control: str | None, untreated: str | None) -> pd.DataFrame:
     """Marks the row to quote for each method and structure.
 
-    It has one scan a visit. Untreated patients go first, then both sides, then the smaller trial.
+    It has one scan a visit, and both sides if there are two. Untreated patients go first. Of the
+    others, a small group may need few people only by chance, and so it goes after the large ones.
     """
     control, untreated = (None if name == MISSING else name for name in (control, untreated))
     size = table["detectable_change_pct" if "detectable_change_pct" in table else "n_enrol"]
+    size, patients = size.astype(float), table["n_measured"].where(table["group"] != control)
+    largest = patients.astype(float).groupby(table["structure"]).transform("max")
     ranks = table[["method", "structure", "scans_per_visit"]].assign(
         unsized=size.isna(),
         treated=table["group"] != untreated,
         healthy=table["group"] == control,
+        small=patients.astype(float) < largest / 2,
+        # Every method is quoted for the same group, so that their sizes can be compared.
+        usual=size.groupby([table["structure"], table["group"]]).transform("median"),
         one_side=table["hemisphere"] != BOTH,
         size=size,
     )
-    first = ranks.sort_values(list(ranks.columns), kind="stable").drop_duplicates(
-        ["method", "structure"]
-    )
+    first = ranks.sort_values(list(ranks.columns), kind="stable")
+    first = first.drop_duplicates(["method", "structure"])
     return table.assign(headline=table.index.isin(first.index))
 
 
@@ -148,7 +155,9 @@ def _what_is_missing(records: Sequence[Estimates], trial: Trial) -> UserError:
     undated = any(np.isnan(x.years) for x in courses)
     failures = {x.no_course for x in asked} - {None, Reason.NOT_FOLLOWED, Reason.TOO_BRIEF}
     needs_course = trial.stated_sd is None or trial.slowing_pct is not None
-    crossed = any(Reason.ACROSS_SCANNERS in x.caveats and not x.error.scan.known for x in asked)
+    crossed = any(
+        Reason.ACROSS_SCANNERS in x.caveats and x.error.span in _NOT_RESCANS for x in asked
+    )
     if needs_course and not courses and (Reason.CONFOUNDED in failures or crossed):
         return UserError("the results", Reason.CONFOUNDED.words, _BRIDGE)
     if needs_course and not courses and failures:

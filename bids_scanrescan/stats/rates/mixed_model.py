@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from bids_scanrescan.stats.numerics.arrays import Array
-from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.reasons import NoFitError, Reason
 
 # The parameters: the Cholesky factor of the people's covariance, and the SDs of a visit and a run.
 _LEVEL, _SHARED, _SLOPE, _VISIT, _RUN = range(5)
@@ -22,11 +22,6 @@ _STALLED_STEPS, _STALLED_GAIN = 20, 1e-4
 _NIL = 1e-5  # of a variance, beside the error that it adds to
 _FLAT = 1e-3  # a curvature of the deviance that says nothing
 _MOST_DENSE_TERMS = 12
-
-
-class NoFitError(Exception):
-    def __init__(self, reason: Reason) -> None:
-        self.reason = reason
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import numpy as np
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.inference import ALPHA, CLEAR, Estimate, t_estimate
 from bids_scanrescan.stats.rates.designs import Design, Effect, Term, Terms
-from bids_scanrescan.stats.rates.mixed_model import LinesFit, NoFitError, fit_lines
+from bids_scanrescan.stats.rates.mixed_model import LinesFit, fit_lines
 from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.reasons import NoFitError, Reason
 
 _MATTERS = 0.1  # of the mean rate: how much the rate must change over the follow-up
 

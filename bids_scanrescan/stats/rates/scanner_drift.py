@@ -8,8 +8,8 @@ from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
 from bids_scanrescan.stats.numerics.inference import ALPHA, holm, variances_differ
 from bids_scanrescan.stats.numerics.rows import Columns, with_limits
 from bids_scanrescan.stats.rates.designs import FEWEST_SLOPES, Effect, Term
-from bids_scanrescan.stats.rates.mixed_model import NoFitError
 from bids_scanrescan.stats.rates.model import Contrast, Model
+from bids_scanrescan.study.results.reasons import NoFitError
 
 
 def drift_columns(model: Model, size: int, measures: int) -> Columns:

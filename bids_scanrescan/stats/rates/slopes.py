@@ -11,10 +11,10 @@ from bids_scanrescan.stats.numerics.inference import CLEAR, sd_limits, t_estimat
 from bids_scanrescan.stats.numerics.power import people_for_precision
 from bids_scanrescan.stats.numerics.rows import Columns, whole_numbers, with_limits
 from bids_scanrescan.stats.rates.designs import FEWEST_SLOPES, Design, Effect, Term
-from bids_scanrescan.stats.rates.mixed_model import NoFitError
 from bids_scanrescan.stats.rates.model import Model
+from bids_scanrescan.stats.rates.timeline import ATTENDED
 from bids_scanrescan.study.options.trial import Trial
-from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.reasons import NoFitError, Reason
 from bids_scanrescan.study.spans import DAYS_IN_A_YEAR
 
 _FIGURES = [
@@ -25,7 +25,7 @@ _FIGURES = [
     *(f"leavers_difference_pct_per_year{end}" for end in ("", "_low", "_high")),
 ]
 _HEAVY_DROPOUT = 0.3
-_TO_THE_END = 0.8  # of the follow-up that the longest tenth had
+_TO_THE_END = 0.8  # of the follow-up that the longest quarter had
 _COVARIATES = (Effect.COVARIATE, Effect.COVARIATE_RATE)
 
 
@@ -129,8 +129,10 @@ class GroupRate:
         model, design = self.model, self.model.design
         last = np.maximum.reduceat(design.visit_number, design.starts)
         # A person whose last visit merely came early has not left.
-        left = last < np.quantile(last[design.followed], 0.9, method="lower")
-        left &= design.span(design.years) < _TO_THE_END * np.quantile(design.follow_up, 0.9)
+        left = last < np.quantile(last[design.followed], 1 - ATTENDED, method="lower")
+        left &= design.span(design.years) < _TO_THE_END * np.quantile(
+            design.follow_up, 1 - ATTENDED
+        )
         row: Columns = {"dropout_pct": 100 * left.mean()}
         if (left & design.followed).sum() < FEWEST_SLOPES or not design.sloped:
             return row, False

@@ -10,12 +10,10 @@ from bids_scanrescan.stats.numerics.inference import adjusted, benjamini_hochber
 from bids_scanrescan.stats.numerics.rows import Columns, Tables, whole_numbers
 from bids_scanrescan.stats.rates.designs import Effect, Term, designer
 from bids_scanrescan.stats.rates.differences import difference, pairs_of, shared_years
-from bids_scanrescan.stats.rates.mixed_model import NoFitError
 from bids_scanrescan.stats.rates.model import Model, whole_model
 from bids_scanrescan.stats.rates.own_rates import OwnRates
 from bids_scanrescan.stats.rates.person_cvs import person_cvs
 from bids_scanrescan.stats.rates.scanner_shifts import ScannerEffects
-from bids_scanrescan.stats.rates.separation import separation_comparisons, separations
 from bids_scanrescan.stats.rates.slopes import (
     GroupRate,
     people_to_bridge,
@@ -26,7 +24,7 @@ from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.stats.sample.groups import control_group, untreated_group
 from bids_scanrescan.study.options.measure_kinds import Kind
-from bids_scanrescan.study.results.reasons import Reason, as_cell, reasons_in
+from bids_scanrescan.study.results.reasons import NoFitError, Reason, as_cell, reasons_in
 
 _MEASURE = ["method", "structure", "hemisphere"]
 Models = tuple[Model, Model] | Reason
@@ -38,28 +36,34 @@ def modelled_tables(sample: Sample, timeline: Timeline) -> Tables:
         return {}
     total = sample.both_sides()
     measures = int(sample.offered.sum() + (total.offered.sum() if total else 0))
-    fits = _Fits(sample, timeline, ScannerEffects(sample, measures) if several else None)
-    tables = fits.tables() | {
-        "slope_separation": separation_comparisons(fits.own, fits.pairs),
-        "person_slopes": fits.own.people(),
-        "courses": fits.own.courses(),
-    }
-    if fits.scanners and sample.measure is not Kind.CHANGE:
-        tables |= {"scanner_corrected": fits.scanners.corrected(), "person_cvs": person_cvs(sample)}
+    own, scanners = (
+        OwnRates(sample, timeline),
+        ScannerEffects(sample, measures) if several else None,
+    )
+    tables = _Fits(sample, timeline, scanners, own).tables()
+    tables |= {"person_slopes": own.people(), "courses": own.courses()}
+    if scanners and sample.measure is not Kind.CHANGE:
+        tables |= {"scanner_corrected": scanners.corrected(), "person_cvs": person_cvs(sample)}
     if total:
-        both = _Fits(total, timeline, ScannerEffects(total, measures) if several else None).tables()
+        scanners = ScannerEffects(total, measures) if several else None
+        both = _Fits(total, timeline, scanners, None).tables()
         tables |= {f"{name}_both_sides": table for name, table in both.items()}
     return {name: table for name, table in tables.items() if not table.empty}
 
 
 class _Fits:
-    def __init__(self, sample: Sample, timeline: Timeline, scanners: ScannerEffects | None) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        timeline: Timeline,
+        scanners: ScannerEffects | None,
+        own: OwnRates | None,
+    ) -> None:
         self._sample, self._timeline, self._designs = sample, timeline, designer(sample, timeline)
         self._slopes: list[Columns] = []
         self._early: list[Columns] = []
         self._differences: list[Columns] = []
-        self.own, self.pairs = OwnRates(sample, timeline), self._pairs()
-        self.scanners = scanners
+        self.scanners, self.own, self.pairs = scanners, own, self._pairs()
         for m, k in zip(*np.nonzero(sample.offered), strict=True):
             self._add(m, k)
 
@@ -158,10 +162,7 @@ class _Fits:
             "slopes_early": with_intervals(self._early),
         }
         if self._differences:
-            table = pd.DataFrame(self._differences).merge(
-                separations(self.own, self.pairs), how="left"
-            )
-            family = ["method", "group_a", "group_b"]
+            table, family = pd.DataFrame(self._differences), ["method", "group_a", "group_b"]
             tables["slope_differences"] = whole_numbers(table).assign(
                 p_holm=adjusted(table, _MEASURE, holm),
                 p_bh=adjusted(table, family, benjamini_hochberg),

@@ -9,7 +9,7 @@ from bids_scanrescan.stats.numerics.arrays import Array, count, mean, median, on
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.spans import DAYS_IN_A_YEAR, STEADY_DAYS
 
-_ATTENDED = 0.25  # of the people followed, for a visit to be part of the study's schedule
+ATTENDED = 0.25  # of the people followed, for a visit to be part of the study's schedule
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,5 @@ class Timeline:
         years = self.visit_years[self.followed]
         if visits:
             years = years[:, [visits[1] - 1]] - years[:, [visits[0] - 1]]
-        months = np.round(12 * median(years))[count(years) >= _ATTENDED * max(len(years), 1)]
+        months = np.round(12 * median(years))[count(years) >= ATTENDED * max(len(years), 1)]
         return tuple(np.unique(np.append(months, 0)).tolist())

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, count, mean, median, only, zeroed
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE
 from bids_scanrescan.stats.numerics.inference import MAD_TO_SD
 from bids_scanrescan.stats.sample.cube import ALL, BOTH, Sample
 from bids_scanrescan.stats.sample.scan_sets import ScanSets
@@ -135,6 +136,8 @@ def _worst(sets: ScanSets, logs: Array, far: Far) -> tuple[Array, ...]:
         spread = np.nansum(days**2, axis=1, keepdims=True)
         residuals -= days * np.nansum(days * residuals, axis=1, keepdims=True) / spread
         leverage = leverage + days**2 / spread
+    elif (drifts := sets.drifting[sets.person] >= 0).sum() >= MIN_PEOPLE:
+        residuals[drifts] -= median(residuals[drifts])  # the shift that they share is no error
     free = only(leverage < 1 - 1e-9, 1 - leverage)
     distance = np.abs(residuals) / np.sqrt(free)
     usual = MAD_TO_SD * median(distance.reshape(-1, logs.shape[2]))

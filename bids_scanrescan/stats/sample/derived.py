@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array
 from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.stats.sample.validation import labels, require_columns
+from bids_scanrescan.stats.sample.validation import labels, require_columns, value_column
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import VOLUME_COLUMN, Kind
@@ -56,7 +56,7 @@ def _measures(sample: Sample, part: str) -> Array:
 
 def as_levels(changes: pd.DataFrame, options: AnalysisOptions) -> pd.DataFrame:
     """Each person starts at 100, and each change from baseline gives a later level."""
-    column = Kind.CHANGE.column if Kind.CHANGE.column in changes else VOLUME_COLUMN
+    column = value_column(changes, Kind.CHANGE)
     require_columns(changes, ["participant_id", "structure", column], _TABLE)
     change = pd.to_numeric(changes[column], errors="coerce").astype(float)
     if (bad := (change.isna() & (labels(changes[column]) != MISSING)) | (change <= -100)).any():

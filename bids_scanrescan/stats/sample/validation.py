@@ -74,12 +74,15 @@ def check_further_tables(**tables: pd.DataFrame | None) -> None:
             require_columns(table, _FURTHER_TABLES[name], f"the {name} table")
 
 
+def value_column(table: pd.DataFrame, kind: Kind) -> str:
+    """The kind's own, unless the table has its values only under the name of a volume."""
+    return VOLUME_COLUMN if kind.column not in table and VOLUME_COLUMN in table else kind.column
+
+
 def checked(volumes: pd.DataFrame, kind: Kind = Kind.VOLUME) -> pd.DataFrame:
     """Every label column as categories, and volumes as floats; bad rows are refused by name."""
     volumes = without_second_name(volumes)
-    measured = (
-        VOLUME_COLUMN if kind.column not in volumes and VOLUME_COLUMN in volumes else kind.column
-    )
+    measured = value_column(volumes, kind)
     require_columns(volumes, (*_REQUIRED, measured), _TABLE)
     changes: dict[str, Callable[[str], str]] = {
         "method": lambda name: UNNAMED if name == MISSING else name,

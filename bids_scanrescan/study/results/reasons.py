@@ -32,6 +32,14 @@ class Reason(StrEnum):
     LOA_NO_RUNS = "loa_needs_runs", "an LoA of change needs two runs at two visits"
     LOA_ONE_PERSON = "loa_one_person", "an LoA of change needs two people"
     SHARED_TEMPLATE = "shared_template", "change scores from a shared template are not independent"
+    FEW_DIFFERENCES = "few_differences", "percentiles need 40 differences, and their intervals 120"
+    MODEL_DISAGREES = "model_disagrees", "the model's limit is over 10% from this model-free one"
+    # Of Mulder's model.
+    NO_ERROR = "no_error", "no two measurements of a change differ, so there is no error to model"
+    MODEL_FEW_PEOPLE = "model_too_few_people", "the model needs two more people than groups"
+    MANY_METHODS = "too_many_methods", "a model takes 24 methods, or 8 if it is unstructured"
+    NO_MAXIMUM = "no_maximum", "the likelihood has no maximum: people are few, or errors coincide"
+    FIRST_PAIRS = "first_pairs_only", "only each person's first 48 change scores are modelled"
     # Of an interval or a comparison.
     TOO_FEW = "too_few_people", "a bootstrap interval needs 6 people"
     SAME_RATIO = "same_ratio", "the ratio is the same in nearly every person"
@@ -87,6 +95,11 @@ class Reason(StrEnum):
     UNDATED_SWITCH = "undated_switch", "everyone changed scanner between the same undated visits"
     UNDATED_SHIFT = "undated_shift", "the shift includes any true change between undated visits"
     NO_OWN_ERROR = "no_own_error", "too few visits repeat to give this scanner's error"
+
+
+class NoFitError(Exception):
+    def __init__(self, reason: Reason) -> None:
+        self.reason = reason
 
 
 _BY_CODE = {reason.value: reason for reason in Reason}

@@ -91,7 +91,7 @@ def test_a_method_without_error_stops_no_other_fit():
     a, b = (one(agreement, selected=True, method=name, **PRIMARY) for name in "ab")
     assert a["loa"] > 0
     assert np.isnan(b["loa"])
-    assert "no error to model" in b["reason"]
+    assert b["reason"] == "no_error"
 
 
 def test_a_fit_that_fails_says_so():
@@ -102,7 +102,7 @@ def test_a_fit_that_fails_says_so():
     tables = quick(volumes).tables
     found = one(tables["change_models"], model="common", **PRIMARY)
     assert np.isnan(found["aic"])
-    assert "no maximum" in found["reason"]
+    assert found["reason"] == "no_maximum"
     assert tables["change_limits"]["loa"].notna().all()
 
 

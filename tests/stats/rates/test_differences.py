@@ -67,7 +67,7 @@ def test_two_visits_give_the_regression_of_own_rates():
     theirs = ols("rate ~ C(group, Treatment('placebo')) + age + sex", own).fit()
     expected = [theirs.params.iloc[1], *theirs.conf_int().iloc[1]]
     found = one(differences(volumes, facts), group_a="drug")
-    assert with_limits(found, DIFFERENCE) == pytest.approx(expected, rel=1e-3)
+    assert with_limits(found, DIFFERENCE) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("tails", [None, 4])

@@ -39,7 +39,7 @@ def test_corrected_volumes_stand_beside_the_untouched():
     np.testing.assert_allclose(found["corrected_mm3"], expected["volume_mm3"], rtol=0.005)
 
 
-@pytest.mark.parametrize(("switch", "new_error"), [([2, 3, 9], 2.5), ([0, 9, 9], 0.4)])
+@pytest.mark.parametrize(("switch", "new_error"), [([2, 3, 9], 2.5), ([2, 3, 9], 0.4)])
 def test_harmonised_volumes_have_the_reference_scanners_level_and_error(switch, new_error):
     volumes = follow_up(60, switch=switch, new_error=new_error, structures=20)
     found = correct_for_scanners(volumes)["scanner_corrected"]

@@ -80,17 +80,6 @@ def test_a_balanced_study_gives_t_tests_of_own_slopes(months):
     assert np.isnan(row["slope_sd_pct"]) == (len(months) == 2) == ("two_visits" in row["reason"])
     row = one(tables["slope_differences"], group_a="AD", group_b="control")
     assert row["p"] == pytest.approx(stats.ttest_ind(*own).pvalue, rel=1e-4)
-    pooled = np.sqrt((own[0].var() + own[1].var()) / 2)
-    assert row["separation"] == pytest.approx((own[0].mean() - own[1].mean()) / pooled)
-
-
-def test_the_method_that_separates_groups_better_is_found():
-    clear = pd.concat([follow_up(group="AD"), follow_up(rate=0, group="control", seed=1)])
-    noise = np.random.default_rng(0).lognormal(0, 0.05, len(clear))
-    noisy = clear.assign(method="a", volume_mm3=clear["volume_mm3"] * noise)
-    row = one(rates(noisy, clear.assign(method="b"))["slope_separation"], method_a="a")
-    assert 0 < row["separation_a"] < row["separation_b"]
-    assert row["gain_high"] < 0
 
 
 def test_a_phantom_has_its_least_squares_drift():

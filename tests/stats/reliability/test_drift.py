@@ -75,8 +75,8 @@ def test_people_whose_protocol_changed_have_a_shift_of_their_own():
     volumes["protocol"] = np.where(turned, "sagittal", "coronal")
     volumes.loc[turned, "volume_mm3"] *= 1.09
     tables = quick(volumes).tables
-    found = one(tables["shifts"], acquisition="protocol coronal to sagittal", **LEFT)
-    assert (found["n"], one(tables["summary"], **LEFT)["n"]) == (6, 20)
+    found = one(tables["scanner_effects"], scanner="sagittal", reference_scanner="coronal", **LEFT)
+    assert (found["n_linked"], one(tables["summary"], **LEFT)["n"]) == (6, 14)
     assert found["shift_pct_low"] < 100 * np.log(1.09) < found["shift_pct_high"]
 
 
@@ -84,7 +84,7 @@ def test_people_whose_protocol_changed_have_a_shift_of_their_own():
 def test_one_patients_change_is_not_their_error(days):
     result = quick(study(1, len(days or "ab"), days=days, change=-8))
     summary = result.tables["summary"]
-    assert summary[["wcv_pct", "wcv_pct_high", "sdc_pct", "n_for_1pct"]].isna().all(axis=None)
+    assert summary[["wcv_pct", "wcv_pct_high", "sdc_pct"]].isna().all(axis=None)
     assert set(summary["called"]) == {"n/a"}
     assert any("scanrescan assess" in note for note in result.notes)
 

@@ -96,7 +96,11 @@ def test_a_pair_method_is_compared_only_through_its_own_template():
             {},
             [("trend", "all", True), ("same_visit", "all", False), ("long", "all", False)],
         ),
-        ({"days": [0, 0, 400], "visits": 3}, {}, [("short", "all", True), ("long", "all", False)]),
+        (
+            {"days": [0, 0, 400], "visits": 3},
+            {},
+            [("same_visit", "all", True), ("long", "all", False)],
+        ),
         ({"groups": "pq"}, {}, [("unknown", "p", True), ("unknown", "q", True)]),
         ({"groups": "pq"}, {"days_between": 7}, [("short", "all", True)]),
         (
@@ -169,9 +173,9 @@ def test_scanners_are_never_pooled():
     x = wide(volumes[moved], **LEFT).to_numpy()
     across = one(tables["summary_by_scanner"], scanners="different", **LEFT)
     assert across["wsd"] == pytest.approx(np.sqrt(x.var(axis=1, ddof=1).mean()))
-    bias = one(tables["scanner_bias"], scanner_a="prisma", scanner_b="trio", **LEFT)
-    limits = stats.ttest_rel(x[:, 1], x[:, 0]).confidence_interval()
-    assert (bias["bias_mm3_low"], bias["bias_mm3_high"]) == pytest.approx(limits)
+    shift = one(tables["scanner_effects"], scanner="trio", reference_scanner="prisma", **LEFT)
+    limits = stats.ttest_rel(*100 * np.log(x.T[::-1])).confidence_interval()
+    assert (shift["shift_pct_low"], shift["shift_pct_high"]) == pytest.approx(limits, rel=0.02)
     assert set(tables["reliability"]["scanners"]) == {"mixed"}
     travelling = one(quick(volumes[moved]).tables["summary"], **LEFT)
     assert travelling["called"] == "measurement error, between different scanners"
@@ -190,12 +194,12 @@ def test_a_shift_between_scans_lowers_agreement_but_not_consistency():
 @pytest.mark.parametrize(
     ("volumes", "reason", "has_cv"),
     [
-        (study(1, runs=2), "an ICC needs 3 people", True),
-        (study(2), "an ICC needs 3 people", True),
-        (study(5, 1), "nobody has two usable scans", False),
-        (study(5).assign(volume_mm3=3333.3), "every value is the same", True),
-        (study(5).assign(qc="invalid"), "nobody has two usable scans", False),
-        (study(5).assign(qc="fail"), "nobody has two usable scans", False),
+        (study(1, runs=2), "icc_too_few_people", True),
+        (study(2), "icc_too_few_people", True),
+        (study(5, 1), "no_rescans", False),
+        (study(5).assign(volume_mm3=3333.3), "icc_constant", True),
+        (study(5).assign(qc="invalid"), "no_rescans", False),
+        (study(5).assign(qc="fail"), "no_rescans", False),
     ],
 )
 def test_a_figure_that_the_sample_cannot_support_has_a_reason(volumes, reason, has_cv):

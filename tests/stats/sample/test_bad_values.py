@@ -78,29 +78,39 @@ def test_rounded_volumes_that_agree_by_chance_stay(people, step):
     assert "volumes" not in quick(pd.concat([volumes, head])).tables
 
 
-@pytest.mark.parametrize(
-    "design",
-    [
-        {"days": [0, 7]},
-        {"days": [0, 100], "change": -3, "people": 6},
-        {"days": [0, 7, 14, 21], "visits": 4},
-        {"days": [0, 365, 730], "visits": 3, "change": -4},
-        {"days": [0, 365, 730, 1100], "visits": 4, "change": -4},
-    ],
-)
-def test_a_discordant_volume_stays_in_and_is_named(design):
+DESIGNS = [
+    {"days": [0, 7]},
+    {"days": [0, 100], "change": -3, "people": 6},
+    {"days": [0, 7, 14, 21], "visits": 4},
+    {"days": [0, 365, 730], "visits": 3, "change": -4},
+    {"days": [0, 365, 730, 1100], "visits": 4, "change": -4},
+]
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_volume_that_no_rescan_could_give_fails(design):
     clean = study(**design)
     odd = ODD | LEFT | {"session_id": clean["session_id"].max()}
     tables = quick(scaled(clean, 0.35, **odd)).tables
+    failed = one(tables["volumes"], qc="fail")
+    assert {name: failed[name] for name in odd} == odd
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_discordant_volume_stays_in_and_is_named(design):
+    clean = study(**design, noise={"a": 0.3})
+    odd = ODD | LEFT | {"session_id": clean["session_id"].max()}
+    tables = quick(scaled(clean, 0.82, **odd)).tables
     named = one(tables["discordant"])
     assert {name: named[name] for name in odd} == odd
-    assert named["difference_pct"] == pytest.approx(-65, abs=3)
+    assert named["difference_pct"] == pytest.approx(-18, abs=3)
     wanted = one(
         quick(clean.drop(where(clean, **odd).index)).tables["summary"], headline=True, **LEFT
     )
     found = one(tables["summary"], headline=True, **LEFT)
-    assert found["wcv_pct"] > 5 * wanted["wcv_pct"]
+    assert found["wcv_pct"] > 3 * wanted["wcv_pct"]
     assert found["tells_people_apart"]
+    assert "discordant_scan" in found["reason"]
     without = one(tables["summary_without_discordant"], **LEFT)
     assert without["wcv_pct"] == pytest.approx(wanted["wcv_pct"])
     assert max(found["wcv_pct_high"], found["wcv_pct_boot_high"]) < 5 * found["wcv_pct"]

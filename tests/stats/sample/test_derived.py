@@ -39,13 +39,13 @@ def changes():
     change = np.random.default_rng(0).normal(np.repeat([-4.0, -2.5], 30), 1.2)
     return pd.DataFrame(
         {"participant_id": range(60), "group": np.repeat(["placebo", "drug"], 30)}
-        | {"structure": "brain", "hemisphere": "n/a", "change_pct": change}
+        | {"structure": "brain", "hemisphere": "n/a", "percent_change": change}
     )
 
 
 def test_changes_give_rates_their_difference_and_a_plan(changes):
     tables = quick(changes, measure="change", days_between=2 * 365.25).tables
-    placebo, drug = (100 * np.log1p(changes["change_pct"].to_numpy() / 100) / 2).reshape(2, -1)
+    placebo, drug = (100 * np.log1p(changes["percent_change"].to_numpy() / 100) / 2).reshape(2, -1)
     row = one(tables["slopes"], group="placebo")
     assert row["rate_pct_per_year"] == pytest.approx(placebo.mean())
     row = one(tables["slope_differences"], group_a="drug", group_b="placebo")

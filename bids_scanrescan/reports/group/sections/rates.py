@@ -1,40 +1,26 @@
-"""Rates of change, their differences between groups, and which method shows those best."""
+"""Rates of change, and their differences between groups."""
 
 from bids_scanrescan.reports.charts.axes import linear_axis
-from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, GROUPS, RATE_COLUMNS
+from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, RATE_COLUMNS
 from bids_scanrescan.reports.group.blocks import Block, Section, present
 from bids_scanrescan.reports.group.figures.common import floats
 from bids_scanrescan.reports.group.figures.courses import course_figures
 from bids_scanrescan.reports.group.figures.forest_plots import Quantity, rows_figure
 from bids_scanrescan.reports.group.page_tables import (
     METHOD,
-    METHODS,
     NOTE,
     P_VALUES,
-    PEOPLE,
     STRUCTURE,
-    Column,
-    estimate,
-    number,
     optional,
     optional_estimate,
     p_value,
     stored_table,
 )
 from bids_scanrescan.reports.group.results import Results, distinct, parts
-from bids_scanrescan.reports.wording import Row, absent, group_titles, method_label
+from bids_scanrescan.reports.wording import group_titles
 
 _MOST_GROUPS_DRAWN = 4
 _RATE = "rate_pct_per_year"
-_SEPARATION = "Twice the separation needs a quarter of the people."
-
-
-def _better(row: Row) -> str:
-    if absent(row["p_holm"]):
-        return "too few people"
-    better = row["method_a" if row["gain"] > 0 else "method_b"]
-    return "no clear difference" if row["p_holm"] >= 0.05 else method_label(better)
-
 
 _SLOPES = (
     *(STRUCTURE, METHOD, *RATE_COLUMNS, p_value("p")),
@@ -46,21 +32,7 @@ _SLOPES = (
     optional_estimate("leavers_difference_pct_per_year", "Leavers less stayers, % a year"),
     NOTE,
 )
-_DIFFERENCES = (
-    *(STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2]),
-    *(estimate("separation", "Separation"), NOTE),
-)
-_SEPARATIONS = (
-    *(
-        STRUCTURE,
-        GROUPS,
-        *METHODS,
-        PEOPLE,
-        number("separation_a", "A"),
-        number("separation_b", "B"),
-    ),
-    *(estimate("gain", "A minus B"), P_VALUES[1], Column("Separates better", _better)),
-)
+_DIFFERENCES = (STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2], NOTE)
 
 
 def rates(results: Results) -> Section:
@@ -69,13 +41,6 @@ def rates(results: Results) -> Section:
         *(_forest(results) if results.structures[1:] and "slopes" in results.tables else ()),
         stored_table(results, "slopes", _SLOPES, "Every rate of change"),
         stored_table(results, "slope_differences", _DIFFERENCES, "Every difference in rate"),
-        stored_table(
-            results,
-            "slope_separation",
-            _SEPARATIONS,
-            "Which method separates the groups better",
-            _SEPARATION,
-        ),
     )
     return Section("rates", "Rates", "Rates in detail", blocks)
 
