@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from bids_scanrescan.io.dates import parse_dates, parse_instants
 from bids_scanrescan.qc.ratings.files import read_ratings
+from bids_scanrescan.stats import rates_of_change
 from bids_scanrescan.study.clock import days_from_first
 from bids_scanrescan.study.errors import UserError
 from tests.existing.making import read, study, write
@@ -48,6 +49,8 @@ def written_with_each_clock(folder, seed):
         ("date", lambda _, days, day, age: day - timedelta(40_000)),  # shifted, as BIDS advises
         ("years_from_baseline", lambda _, days, day, age: days / 365.25),
         ("age", lambda _, days, day, age: f"{age:.4f}"),
+        ("Age,Age at scan (yrs)", lambda _, days, day, age: f"{age - days / 365.25:.1f},{age:.4f}"),
+        ("age_months", lambda _, days, day, age: f"{12 * age:.3f}"),
         ("date,age", lambda v, days, day, age: f"1925-01-01T{7 * v % 10:02}:10:00,{age:.4f}"),
     ):
         yield table(folder, seed, header, cell), *options
@@ -73,11 +76,11 @@ def test_every_clock_gives_the_same_rates(tmp_path_factory, seed):
     for words in written_with_each_clock(tmp_path_factory.mktemp("clocks"), seed):
         volumes = read(*words)
         assert "age_at_scan" not in volumes
-        tables = quick(volumes).tables
-        labels = tables["scan_labels"].sort_values(["participant_id", "visit"])
-        assert labels["days"].tolist() == pytest.approx(expected, abs=0.1)
-        rates.append(tables["slopes"].filter(regex="per_year$").iloc[0].tolist())
-    assert rates[0]
+        tables = rates_of_change(volumes)
+        years = tables["courses"].sort_values(["participant_id", "years"])["years"]
+        assert (365.25 * years).tolist() == pytest.approx(expected, abs=0.1)
+        rates.append(tables["slopes"]["rate_pct_per_year"].item())
+    assert rates[0] == pytest.approx(-3, abs=0.6)
     assert rates == [pytest.approx(rates[0], abs=0.01)] * len(rates)
 
 
@@ -157,3 +160,19 @@ def test_ratings_have_times_that_sort_and_raters_as_written(tmp_path):
         ["NA", "2024-09-30"],
         ["NA", "2024-10-02"],
     ]
+
+
+def test_ratings_obey_the_order_of_dates(tmp_path):
+    path = write(tmp_path / "r.csv", "participant_id,rating,rated_at\n1,pass,9/10/2024\n")
+    with pytest.raises(UserError, match="the day or the month first"):
+        read_ratings([path])
+    assert read_ratings([path], "mdy")["rated_at"].tolist() == ["2024-09-10"]
+
+
+def test_ages_are_described_in_years_and_a_column_of_words_is_refused(tmp_path):
+    path = write(
+        tmp_path / "t.csv", "ID,Visit,Age (months),Arm,Lhippo\na,1,18,x,3000\na,2,24,x,3100\n"
+    )
+    assert study(path).inputs.participants["age"].tolist() == ["1.5"]
+    with pytest.raises(UserError, match="'Arm' holds no ages"):
+        read(path, "--columns", "age=Arm")

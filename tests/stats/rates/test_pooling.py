@@ -57,8 +57,13 @@ def test_each_shift_is_the_paired_t_test_of_its_two_scanners():
         )
     noisy = one(found, scanner="B")
     assert noisy["error_ratio_low"] > 1
-    reach = 1.96 * np.subtract(*logs_on(volumes, "B", "A")).std(ddof=1)
-    assert noisy["upper_limit_pct"] == pytest.approx(noisy["shift_pct"] + reach, abs=0.5)
+
+
+def test_two_scanners_have_bland_and_altmans_limits():
+    volumes = heads(20, [1, 1], [0, 2])
+    row, differences = one(effects(volumes), scanner="B"), np.subtract(*logs_on(volumes, "B", "A"))
+    expected = differences.mean() + np.array([-1.96, 1.96]) * differences.std(ddof=1)
+    assert [row["lower_limit_pct"], row["upper_limit_pct"]] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("margin", [0.5, 0.7])

@@ -29,7 +29,12 @@ AGEING, ALZHEIMERS = 1.4, 4.7
 _FOR_80_PCT_POWER = (1.96 + 0.84) / 1.96
 _MOST_NAMED = 3
 _NEARLY_A_YEAR = 300  # days
-_NO_ERROR = (Reason.NO_RESCANS, Reason.ONE_DIFFERENCE, Reason.IDENTICAL, Reason.TOO_FAR_APART)
+_NO_ERROR = {
+    Reason.TOO_FAR_APART: "The visits are so far apart that true change hides the error.",
+    Reason.ONE_DIFFERENCE: "One rescanned person is too little to measure error.",
+    Reason.IDENTICAL: "Each person's values are identical, which those of real rescans never are.",
+    Reason.NO_RESCANS: "Nobody has two usable scans.",
+}
 _BASES: dict[str, str] = {
     Span.SHORT: "The error comes from {who} whose visits were {when}.",
     Span.TREND: "The error comes from the {who} with three or more visits. It is the scatter of "
@@ -53,8 +58,10 @@ def one_person(found: Findings, method: str) -> list[Answer]:
         return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
     measured = having(own, "sdc_pct") or having(own, "sdc_mm3")
     if not measured:
-        advice = "To measure it, scan some people twice within a few weeks."
-        return [Answer("These data cannot measure the error.", [*cautions(own, _NO_ERROR), advice])]
+        advice = "To measure it, scan several people twice within a few weeks."
+        given = {reason for row in own for reason in reasons_in(row["reason"])}
+        why = [text for reason, text in _NO_ERROR.items() if reason in given]
+        return [Answer("These data cannot measure the error.", [*why[:1], advice])]
     # Undated visits keep the groups apart, and the noisiest group is the safe one to quote.
     rows = max(grouped(measured, "group").values(), key=largest_cv)
     first, span = max(rows, key=lambda row: row["n"]), rows[0]["span"]
@@ -108,10 +115,10 @@ def _against_a_year(
     found: Findings, method: str, rows: Sequence[Row]
 ) -> tuple[str, list[str]] | None:
     """The verdict on the noisier side and its reasons, where a yearly change is known."""
-    if not having(rows, "sdc_pct"):
+    noisier = max(having(rows, "sdc_pct"), key=lambda row: row["sdc_pct"], default=None)
+    if noisier is None or not noisier["sdc_pct"]:
         return None
-    noisier, reasons = max(having(rows, "sdc_pct"), key=lambda row: row["sdc_pct"]), []
-    limit = noisier["sdc_pct"]
+    limit, reasons = noisier["sdc_pct"], []
     if rate := own_rate(found, method):
         yearly, among = abs(rate[RATE]), found.among(rate["group"])
         shown = "a year's change in one person"
@@ -134,6 +141,9 @@ def _against_a_year(
     else:
         return None
     is_enough = limit < yearly
+    other_end = limit / noisier["sdc_pct"] * noisier["sdc_pct_high" if is_enough else "sdc_pct_low"]
+    if not absent(other_end) and (other_end < yearly) != is_enough:
+        reasons.append("The error is known only roughly, so more people could change this verdict.")
     grade = "good" if _FOR_80_PCT_POWER * limit < yearly else "only just good"
     verdict = f"the protocol is {grade if is_enough else 'not good'} enough to show {shown}."
     if Reason.ACROSS_SCANNERS in reasons_in(noisier["reason"]):

@@ -1,7 +1,7 @@
 """Rates of change, and their differences between groups."""
 
 from bids_scanrescan.reports.charts.axes import linear_axis
-from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, RATE_COLUMNS
+from bids_scanrescan.reports.group.answers.rates import DIFFERENCE_COLUMNS, RATE_COLUMNS, SLOWING
 from bids_scanrescan.reports.group.blocks import Block, Section, present
 from bids_scanrescan.reports.group.figures.common import floats
 from bids_scanrescan.reports.group.figures.courses import course_figures
@@ -32,7 +32,7 @@ _SLOPES = (
     optional_estimate("leavers_difference_pct_per_year", "Leavers less stayers, % a year"),
     NOTE,
 )
-_DIFFERENCES = (STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2], NOTE)
+_DIFFERENCES = (STRUCTURE, METHOD, *DIFFERENCE_COLUMNS, P_VALUES[2], SLOWING, NOTE)
 
 
 def rates(results: Results) -> Section:
