@@ -5,8 +5,8 @@ from bids_scanrescan.io.tsv import read_table
 from tests.existing.making import read
 from tests.test_guides import QTIM_PAGE, with_real_output
 
-# Calculated apart from this package, on the complete pairs of group 1.
-ICCS = {"hippocampus": [0.777, 0.830], "accumbens": [0.428, 0.746]}
+# Calculated apart from this package, on the complete pairs of group 1 that kept their protocol.
+ICCS = {"hippocampus": [0.867, 0.929], "accumbens": [0.431, 0.741]}
 
 
 def test_the_page_shows_what_its_commands_print(shared_data, tmp_path):
