@@ -52,16 +52,16 @@ def _notes(times: Times, people: pd.Series, ages: pd.Series, unused: pd.DataFram
     rescanned = set(people[people.duplicated()])
     used = Counter(clock for person, clock in times.clocks.items() if person in rescanned)
     if len(used) == 1:
-        yield f"Time between scans is from their {some(used)}."
+        yield f"The time between scans comes from {some(used)}."
     elif used:
         counts = (f"{clock} for {used[clock]:,}" for clock in Clock if clock in used)
-        yield f"Time between scans is from {' and '.join(counts)} of the people."
+        yield f"The time between scans comes from {' and '.join(counts)} of the people."
     if Clock.AGES in used and (ages.dropna() % 1 == 0).all():
         yield (
-            "The ages are whole years, so an interval may be out by up to a year; "
-            "dates or --days-between would take their place."
+            "The ages are whole years, so an interval may be out by up to a year. "
+            "Give dates or --days-between if you can."
         )
     elif not used and (ages.groupby(people).nunique() > 1).any():
-        yield "The ages do not tell all visits apart, and so give no times."
+        yield "The ages are not used as times, because they do not tell all visits apart."
     for reason, rows in unused.groupby("reason"):
         yield unused_dates(rows[SCAN_IDS[:2]].to_numpy(), str(reason))

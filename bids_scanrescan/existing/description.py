@@ -22,12 +22,12 @@ def opening_lines(study: Study) -> list[str]:
         people, count = scans["participant_id"].nunique(), len(scans.drop_duplicates(SCAN_IDS))
         unusable = len(reading.scans.drop_duplicates(SCAN_IDS)) - count
         if not len(scans) and not reading.problems and len(reading.values):
-            lines.append(f"{reading.source}: {reading.kind}, with nothing that is analysed")
+            lines.append(f"{reading.source}: {reading.kind}, with nothing that is analysed.")
             continue
         lines.append(
             f"{reading.source}: {reading.kind}, {count:,} scan{'s' * (count != 1)} of {people:,} "
-            f"{'person' if people == 1 else 'people'}, as {some(reading.scans['method'])}"
-            + (f"; nothing usable in {unusable:,} more" if unusable else "")
+            f"{'person' if people == 1 else 'people'}. Method: {some(reading.scans['method'])}."
+            + (f" Nothing is usable in {unusable:,} more." if unusable else "")
         )
     return lines
 

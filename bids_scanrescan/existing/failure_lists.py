@@ -72,7 +72,9 @@ def mark_failures(
         texts = values[own].to_numpy(copy=True)
         texts[hits["cell"]] = rows[new].to_numpy()[hits["row"]]
         values[own] = pd.array(texts, dtype="str")
-    return notes + ([f"In {path} but in no input: {some(unmatched)}."] if len(unmatched) else [])
+    return notes + (
+        [f"{path} names scans that no input has: {some(unmatched)}."] if len(unmatched) else []
+    )
 
 
 def _read(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, dict[str, str]]:

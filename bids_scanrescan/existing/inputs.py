@@ -176,7 +176,9 @@ def _read_plain_tables(
         readings[0].pass_over([*gathered, *deep], _UNREAD)
     elif deep:
         readings = read([*top, *deep])
-        readings[0].notes += [f"{x.name} only repeats the scans' own tables." for x in gathered]
+        readings[0].notes += [
+            f"{x.name} was skipped. It repeats the scans' own tables." for x in gathered
+        ]
     return readings
 
 

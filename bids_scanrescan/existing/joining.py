@@ -50,9 +50,7 @@ def read_study(paths: Sequence[Path], options: ReadingOptions) -> Study:
     kind = options.measure
     values = _without_repeats(scans, chosen, readings)
     if twice := len(chosen) - len(values):
-        notes.append(
-            f"{twice:,} {kind.plural} stand twice in the inputs, alike, and were read once."
-        )
+        notes.append(f"{twice:,} {kind.plural} are in the inputs twice, and were read once.")
     facts = Facts(scans, options)
     facts.gather(paths, readings)
     notes += facts.notes + complete_times(scans, options)

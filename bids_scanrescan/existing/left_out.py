@@ -67,5 +67,5 @@ def absent_scans(scans: pd.DataFrame, readings: Sequence[Reading]) -> tuple[list
             ~everything["participant_id"].isin(held["participant_id"])
         ]
         if people := dict.fromkeys([*others, *(person for person, _, _ in lacking)]):
-            notes.append(f"Missing from {source}: {len(people):,} ({some(people)}).")
+            notes.append(f"{source} lacks scans of {len(people):,} of the people: {some(people)}.")
     return rows, notes

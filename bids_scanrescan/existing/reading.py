@@ -133,7 +133,9 @@ class Reading:
         notes = list(self.notes)
         if self.other_measures:
             held = (f"{kind} ({some(names, 2)})" for kind, names in self.other_measures.items())
-            notes.append(f"Other kinds of measure, which --measure chooses: {'; '.join(held)}.")
+            notes.append(
+                f"It has other kinds of measure too, which --measure can choose: {'; '.join(held)}."
+            )
         if self.problems:
             notes.append(f"Not read: {len(self.problems):,}, such as {self.problems[0]}")
         return notes

@@ -73,7 +73,9 @@ def complete_times(scans: pd.DataFrame, options: ReadingOptions) -> list[str]:
     elif (
         not (timed.any() or unclear) and any(days.values()) and (scans["acq_time"] == MISSING).all()
     ):
-        notes.append("The visits' labels name times; --time-from-visits takes them as the scans'.")
+        notes.append(
+            "The visits' labels look like times. Add --time-from-visits to use them as such."
+        )
     return notes
 
 
@@ -93,7 +95,7 @@ def _from_intervals(scans: pd.DataFrame, visits: list[str], options: ReadingOpti
             cause = "it names one time for each person, but people have three or more visits"
             raise UserError("--columns", cause, "Give each visit its time, or use --days-between.")
         scans[ELAPSED] = MISSING
-        return ["One time for each person was not used, since people have three or more visits."]
+        return ["Each person's one time was not used, because people have three or more visits."]
     own = days.groupby(people).transform("max")
     scans[ELAPSED] = own.mask(first & own.notna(), 0).astype("str").fillna(MISSING)
     return ["Each person's one time was read as the interval between their two visits."]

@@ -22,9 +22,9 @@ _MOST_TIES = 0.1
 
 
 class Clock(StrEnum):
-    DATES = "dates"
-    ELAPSED = "times from baseline"
-    AGES = "ages"
+    DATES = "the dates"
+    ELAPSED = "the times from baseline"
+    AGES = "the age at each visit"
 
 
 class Stamp(NamedTuple):
@@ -108,9 +108,9 @@ def _unreal_dates(stamps: Sequence[Stamp], people: list[list[int]]) -> dict[int,
     # Where every date lies ahead, they were all shifted, and their intervals still hold.
     tomorrow = (datetime.now(UTC).replace(tzinfo=None) - _EPOCH).days + 1
     if min(days.values()) <= tomorrow:
-        unreal |= {x: "its date lies in the future" for x, day in days.items() if day > tomorrow}
+        unreal |= {x: "the date is in the future" for x, day in days.items() if day > tomorrow}
     left = [{x: days[x] for x in own if x not in unreal} for own in dated]
-    return unreal | dict.fromkeys(_strays(left), "its date is decades from this person's others")
+    return unreal | dict.fromkeys(_strays(left), "the date is decades from this person's others")
 
 
 def _stand_ins(held: list[set[int]]) -> set[int]:

@@ -1,5 +1,7 @@
 """One study has one set of times, whichever clock it is written in."""
 
+import re
+import shutil
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,11 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bids_scanrescan.derivatives.collect import read_derivatives
+from bids_scanrescan.derivatives.timing import with_times
 from bids_scanrescan.io.dates import parse_dates, parse_instants
 from bids_scanrescan.qc.ratings.files import read_ratings
 from bids_scanrescan.stats import rates_of_change
 from bids_scanrescan.study.clock import days_from_first
 from bids_scanrescan.study.errors import UserError
+from tests.derivatives.store_format import DATASET, FORMATS
 from tests.existing.making import read, study, write
 from tests.stats.studies import quick
 
@@ -176,3 +181,16 @@ def test_ages_are_described_in_years_and_a_column_of_words_is_refused(tmp_path):
     assert study(path).inputs.participants["age"].tolist() == ["1.5"]
     with pytest.raises(UserError, match="'Arm' holds no ages"):
         read(path, "--columns", "age=Arm")
+
+
+def test_the_group_level_takes_ages_where_a_dataset_s_dates_are_anonymised(tmp_path):
+    bids = shutil.copytree(DATASET, tmp_path / "bids")
+    for path in bids.glob("sub-*/ses-*/*_scans.tsv"):
+        path.write_text(re.sub(r"\d{4}-\d\d-\d\d", "1925-01-01", path.read_text()))
+    for home in bids.glob("sub-*"):
+        write(home / f"{home.name}_sessions.tsv", "session_id\tage\nses-1\t70.5\nses-2\t72.5\n")
+    out = shutil.copytree(FORMATS / "2" / "out", tmp_path / "out")
+    inputs = with_times(read_derivatives(out, bids))
+    days = inputs.volumes.groupby("session_id")["days_from_baseline"].unique()
+    assert days.map(list).tolist() == [[0], [730.5]]
+    assert set(inputs.volumes["acq_time"]) == {"n/a"}

@@ -119,7 +119,8 @@ def test_another_kind_is_never_read_in_its_place(tmp_path, text, options, messag
 def test_the_other_kinds_are_named(tmp_path):
     notes = study(write(tmp_path / "t.csv", ENIGMA), "--measure", "area").inputs.notes
     assert (
-        "t: Other kinds of measure, which --measure chooses: volume (Lhippo, ICV and 1 more); "
+        "t: It has other kinds of measure too, which --measure can choose: "
+        "volume (Lhippo, ICV and 1 more); "
         "thickness (L_cuneus_thickavg, LThickness); other (BrainSegVol_to_eTIV)."
     ) in notes
 

@@ -92,6 +92,8 @@ def test_the_ledger_is_written_with_copies_and_whole_people(tmp_path, capsys):
     assert counted(ledger) == ["1 person", "1 scan", "1 value"]
     assert ledger["participant_id"].tolist() == ["sub-3", "sub-1", "sub-2"]
     assert ["copy" in ledger["reason"][1], "failed" in ledger["reason"][2]] == [True, True]
+    failures = read_table(tmp_path / "out/group/failures_overall.tsv")
+    assert failures[["failed_volumes", "invalid_volumes"]].sum().tolist() == [0, 0]
     said = "Left out: 1 person, 1 scan and 1 value."
     assert said in capsys.readouterr().out
     assert said in (tmp_path / "out/group.html").read_text()

@@ -95,7 +95,8 @@ def with_runs(
     runs = ids.groupby([table[header] for header in visit]).rank(method="dense").fillna(1)
     if (runs > 1).any():
         table, roles["run"] = table.assign(**{_RUN: runs.astype(int).astype("str")}), _RUN
-        notes.append(f"{(runs > 1).sum():,} rows with another {image} at a visit are further runs.")
+        further = f"{(runs > 1).sum():,} rows have a second {image} at one visit"
+        notes.append(f"{further}, and were read as further runs.")
     return table, notes, left_out
 
 

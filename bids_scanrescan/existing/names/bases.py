@@ -20,7 +20,7 @@ _BASE = re.compile(r"(.+)[_.\-/]base(?:[_.\-][^/]*)?|base[_.\-/](.+)", re.IGNORE
 def settle_scans(reading: Reading, options: ReadingOptions, known_templates: int = 0) -> None:
     """Drop templates, and give each scan that is left its visit and stream."""
     if count := known_templates + (_drop_templates(reading, options) if len(reading.scans) else 0):
-        reading.notes.append(f"Templates (bases) are no scans; passed over: {count:,}.")
+        reading.notes.append(f"Within-person templates were skipped ({count:,}).")
     scans = reading.scans
     unmarked = scans["session_id"] == MISSING
     returned = scans["participant_id"].isin(scans.loc[~unmarked, "participant_id"])

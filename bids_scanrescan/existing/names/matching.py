@@ -66,7 +66,7 @@ def _name_visits(readings: Sequence[Reading], options: ReadingOptions) -> list[s
             if (visit := cut.session) == MISSING:
                 visit = options.visit_of_unmarked(reading.source, "this input", marked)
             else:
-                reading.notes.append(f"Read as the visit {visit}, from its name.")
+                reading.notes.append(f"Its name gives the visit, {visit}.")
             scans["run"] = filled(scans["run"], cut.run)
         scans["session_id"] = as_id("ses-", visit)
         rests.append(rest)
@@ -107,7 +107,9 @@ def _refuse_unsplit(readings: Sequence[Reading], options: ReadingOptions) -> Non
             unfit = [name for name in plain if not match_pattern(pattern, name, "participant")]
             fitted |= len(unfit) < len(plain)
             if 0 < len(unfit) < len(plain):
-                reading.notes.append(f"--pattern does not fit {some(unfit, 4)}, split unaided.")
+                reading.notes.append(
+                    f"--pattern does not fit {some(unfit, 4)}, so the usual rules split them."
+                )
         if fitted:
             return
         headers = [header for reading in readings for header in reading.headers]

@@ -52,7 +52,9 @@ def name_methods(
             reading.scans["family"] = filled(reading.scans["family"], family)
         if len(group) > 1 and not rivals:
             parts = some(reading.label for reading in group)
-            notes.append(f"Read as parts of one method: {parts}. --methods tells them apart.")
+            notes.append(
+                f"{parts} were read as one method. If they are not, name each with --methods."
+            )
     for reading in readings:
         scans = reading.scans = split_streams(reading.scans)
         named = options.of_input("methods", reading.input) != MISSING

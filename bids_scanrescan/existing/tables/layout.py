@@ -127,9 +127,7 @@ def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions
     elif any(measure.structure != MISSING for measure in measures.values()):
         measures = {name: each for name, each in measures.items() if each.structure != MISSING}
     if copies := copied_columns(table, roles, measures, options):
-        notes.append(
-            f"{some(sorted(copies), 3)} only repeat one visit in each row, and are no scans."
-        )
+        notes.append(f"{some(sorted(copies), 3)} only repeat one visit's values, and were skipped.")
         measures = {name: each for name, each in measures.items() if name not in copies}
     if not measures:
         raise _no_measures(table, roles, others, about, kind)
@@ -140,7 +138,8 @@ def lay_out(table: pd.DataFrame, about: str, label: str, options: ReadingOptions
         roles.setdefault("participant", ids[0])
     if repeats := _column_of_repeats(table, roles, measures, options):
         notes += [
-            f"The column {header!r} was read as the {role}." for role, header in repeats.items()
+            f"The column {header!r} was read as the {'visit' if role == 'session' else role}."
+            for role, header in repeats.items()
         ]
         roles |= repeats
     measures = with_unmarked_settled(table, roles, measures, about, options)

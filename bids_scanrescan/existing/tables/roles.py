@@ -96,7 +96,7 @@ def role_named(text: str) -> str:
     for role, headers in HEADERS.items():
         if key(text) in map(key, (role, *headers.split())):
             return role
-    remedy = f"Give one of {', '.join(HEADERS)}; name volumes with --measure-columns."
+    remedy = f"Give one of {', '.join(HEADERS)}. Name volumes with --measure-columns."
     raise UserError("--columns", f"{text!r} is no role", remedy)
 
 

@@ -87,7 +87,7 @@ def data_rows(
     worded = blank.iloc[:, 0].str.contains(r"\S \S+ |^\W", regex=True) | ("structure" in roles)
     remarks[blank.index[only_text & worded]] = True
     if remarks.any():
-        notes.append(f"Rows read as totals or remarks: {some(table.index[remarks])}.")
+        notes.append(f"These rows were skipped as totals or remarks: {some(table.index[remarks])}.")
     if (other | remarks).all():
         remedy = f"Give --measure {' or '.join(dict.fromkeys(held.values()))}."
         raise NotVolumesError(

@@ -94,7 +94,7 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
             about, f"every {kind.noun} is empty or zero", "Export the table again."
         )
     if zeros.any():
-        notes.append(f"{zeros.sum():,} zeros stand for missing structures and were read as such.")
+        notes.append(f"{zeros.sum():,} zeros were read as missing values.")
     unused = set(table) - {*layout.roles.values(), *headers, *layout.others, *carried}
     unused -= {name for each in roles_by_visit(table, options).values() for name in each.values()}
     unused -= {*layout.known.parts, *(part.column for part in layout.known.parts.values())}
