@@ -13,6 +13,7 @@ from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.results.reasons import SEPARATOR, Reason
 from bids_scanrescan.study.structures import MISSING
 
+_REMOVED = ("scanner_bias", "slope_separation")
 _LEAVERS = [f"leavers_difference_pct_per_year{end}" for end in ("", "_low", "_high")]
 _OF_FAILURES = ("failures", "failures_overall", "failures_by_group")
 _NEW_NUMBERS = {
@@ -35,9 +36,11 @@ _NEW_VALUES: dict[str, dict[str, object]] = {
     "missing": {"structure": MISSING, "hemisphere": MISSING},
     "error_comparisons": {"pooled_over": MISSING},
 }
-# Columns that release 0.1.0 lacked, and the one of its own that stood for each.
+# Columns that an earlier release lacked, and the one of its own that stood for each.
 _STAND_INS = {
     "summary": {"df_gaussian": "df"},
+    "slopes": {"run_df": "residual_df"},
+    "change_spread": {"days_mean": "days_median"},
     **{name: {"subjects_tried": "n"} for name in _OF_FAILURES},
 }
 # Earlier releases stored reasons as phrases, which began with these words.
@@ -67,7 +70,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
     tables = dict(stored)
     if "design" not in tables or "margin_pct" in tables["design"]:
         return tables
-    tables.pop("scanner_bias", None)
+    tables = {x: table for x, table in tables.items() if x not in _REMOVED}
     for name, table in tables.items():
         kind = "summary" if name.startswith("summary") else name.removesuffix("_both_sides")
         new = dict.fromkeys(_NEW_NUMBERS.get(kind, ()), np.nan) | _NEW_VALUES.get(kind, {})
@@ -77,7 +80,7 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
             table["reason"] = table["reason"].map(_as_codes)
         if "acquisition" in table:
             table = table[table["acquisition"] == "all"].drop(columns="acquisition")
-        tables[name] = table.drop(columns=table.filter(like="n_for_1pct").columns)
+        tables[name] = table.drop(columns=table.filter(regex="^(n_for_1pct|separation)").columns)
     if "summary" not in tables:
         return tables
     if "primary_structure" not in tables["design"]:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array, count, mean, median, only, zeroed
+from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE
 from bids_scanrescan.stats.numerics.inference import MAD_TO_SD
 from bids_scanrescan.stats.sample.cube import ALL, BOTH, Sample
 from bids_scanrescan.stats.sample.scan_sets import ScanSets
@@ -78,11 +79,11 @@ class Discordant:
         found = pd.concat([found, found.assign(hemisphere=BOTH)])
         known = set(found[["method", "structure", "hemisphere", "group"]].itertuples(False, None))
         measures = table[["method", "structure", "hemisphere"]].itertuples(False, None)
-        groups = table.filter(regex="^group(_[ab])?$").itertuples(False, None)
-        everyone = tuple(self.sample.group_names)
+        groups = table.filter(regex="^group(_[ab])?$").to_numpy().tolist()
+        everyone = self.sample.group_names
         return np.array(
             [
-                any((*measure, x) in known for x in (everyone if own == (ALL,) else own))
+                any((*measure, x) in known for x in (everyone if own in ([], [ALL]) else own))
                 for measure, own in zip(measures, groups, strict=True)
             ],
             bool,
@@ -135,6 +136,8 @@ def _worst(sets: ScanSets, logs: Array, far: Far) -> tuple[Array, ...]:
         spread = np.nansum(days**2, axis=1, keepdims=True)
         residuals -= days * np.nansum(days * residuals, axis=1, keepdims=True) / spread
         leverage = leverage + days**2 / spread
+    elif (drifts := sets.drifting[sets.person] >= 0).sum() >= MIN_PEOPLE:
+        residuals[drifts] -= median(residuals[drifts])  # the shift that they share is no error
     free = only(leverage < 1 - 1e-9, 1 - leverage)
     distance = np.abs(residuals) / np.sqrt(free)
     usual = MAD_TO_SD * median(distance.reshape(-1, logs.shape[2]))
