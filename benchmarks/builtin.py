@@ -1,8 +1,8 @@
-"""The built-in method's accuracy, precision and sensitivity on OASIS's scans.
+"""The built-in method's accuracy and precision on OASIS's scans.
 
-    python -m benchmarks.builtin [accuracy ageing rescans sensitivity consistency hardships]
+    python -m benchmarks.builtin [accuracy ageing rescans]
 
-All six take about seven CPU minutes. benchmarks/builtin_cost.py times the whole command.
+benchmarks/builtin_change.py measures how well it finds change, and builtin_cost.py what it costs.
 """
 
 import argparse
@@ -11,22 +11,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
-from benchmarks.builtin_losses import KINDS, LEFT
 from bids_scanrescan.builtin.placement import place
 from bids_scanrescan.builtin.streams import segment_alone, segment_together
-from bids_scanrescan.imaging.deformation import resampled, true_change
 from bids_scanrescan.imaging.overlap import dice
 from bids_scanrescan.io.images import read_labels, read_scan
-from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.structures import BY_LABEL
 from tests.builtin.oasis import RESCANNED, manual_labels, scan_path
 
 # Their manual labels had no part in choosing any setting.
 LEFT_OUT = ("0061", "0092", "0111", "0145", "0300", "0379")
-LOSSES = (2, 4, 8)
 NAMES = pd.Series({label: each.name for label, each in BY_LABEL.items()}, name="structure")
 
 
@@ -106,73 +101,9 @@ def rescans(dataset):
         show(f"Absolute rescan difference of {name}, %", table)
 
 
-def sensitivity(dataset):
-    """Each kind of loss meets each size once, each size in another person."""
-    runs = []
-    for turn, person in enumerate(RESCANNED):
-        first, second = visits(dataset, person)
-        manual, control = manual_labels(dataset, person, 2), ratios(first, resampled(second))
-        for offset, (kind, (deformation_of, halves)) in enumerate(KINDS.items()):
-            for chosen in halves:
-                loss = deformation_of(second, manual, chosen, LOSSES[(turn + offset) % len(LOSSES)])
-                found = 100 * (ratios(first, resampled(second, loss)) / control - 1)
-                true = pd.Series(true_change(manual, loss))
-                run = found.div(true, axis=0).mul(100).join(NAMES).assign(kind=kind)
-                runs.append(run.loc[chosen])
-    table = pd.concat(runs)
-    for name, summary in (("long", "mean"), ("long", "min"), ("cross", "mean")):
-        shares = table.pivot_table(name, "structure", "kind", aggfunc=summary)
-        show(f"Share of a loss found by builtin-{name}, {summary}, %", shares, 0)
-
-
-def ratios(first, second):
-    """Of the second scan's volumes, to what a control's are compared with."""
-    placement = place(second)
-    a, b = segment_together([first, second], [place(first), placement])[0]
-    long = pd.Series(b.volumes) / pd.Series(a.volumes)
-    return pd.DataFrame({"long": long, "cross": segment_alone(second, placement).volumes})
-
-
-def consistency(dataset):
-    person = RESCANNED[0]
-    a, b = visits(dataset, person)
-    c = resampled(b, KINDS["warp"][0](b, manual_labels(dataset, person, 2), LEFT, 4))
-    ab, three = change(*together(a, b)), together(a, b, c)
-    gaps = {
-        "two scans swapped": ab + change(*together(b, a)),
-        "three scans reordered": change(*three[:2]) - change(*together(c, a, b)[1:]),
-        "A-B plus B-C against A-C": ab + change(*together(b, c)) - change(*together(a, c)),
-        "A-B with and without C": ab - change(*three[:2]),
-    }
-    show("Disagreement, percentage points", pd.DataFrame(gaps).abs().agg(["mean", "max"]).T, 3)
-
-
-def hardships(dataset):
-    """How far a worse second scan moves the change of a real pair."""
-    gaps = {}
-    for person in RESCANNED:
-        first, second = visits(dataset, person)
-        data, brain = second.data, second.data > 0
-        x, _, z = np.ix_(*(np.linspace(-1, 1, size, dtype=np.float32) for size in data.shape))
-        noise = np.random.default_rng(0).normal(0, 0.03 * data[brain].mean(), data.shape)
-        worse = {
-            "shading": data * np.exp(0.2 * x + 0.3 * z),
-            "contrast": data**1.2,
-            "blur": ndimage.gaussian_filter(data, 0.45),
-            "noise": data + noise.astype(np.float32),
-        }
-        plain = change(*together(first, second))
-        for name, values in worse.items():
-            found = together(first, Image(values * brain, second.affine))
-            gaps[person, name] = change(*found) - plain
-    gaps = pd.DataFrame(gaps).abs().stack(0, future_stack=True)
-    show("False change of builtin-long, percentage points", gaps.agg(["mean", "max"]).T)
-
-
-def main():
-    every = (accuracy, ageing, rescans, sensitivity, consistency, hardships)
+def main(description, *every):
     parts = {part.__name__: part for part in every}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--dataset", type=Path, default=Path("../shared/data/oasis-retest"))
     args = parser.parse_args()
@@ -182,4 +113,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, accuracy, ageing, rescans)

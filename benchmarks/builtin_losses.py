@@ -1,4 +1,4 @@
-"""Ways of putting a known loss into a real scan, for benchmarks/builtin.py."""
+"""Ways of putting a known loss into a real scan, for benchmarks/builtin_change.py."""
 
 import numpy as np
 from scipy import ndimage
@@ -10,6 +10,7 @@ from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.options.loss_kinds import LossKind
 from bids_scanrescan.study.structures import STRUCTURES
 
+HIPPOCAMPI = [17, 53]
 LEFT = [each.label for each in STRUCTURES if each.hemisphere != "R"]
 # Few structures of either half touch each other, so each shrinks beside neighbours that do not.
 _APART = ("accumbens", "amygdala", "pallidum", "thalamus")
@@ -58,24 +59,41 @@ def flattening(scan: Image, labels: Image, chosen: list[int], loss_pct: float) -
 
 
 def retreat(scan: Image, labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
-    """The edges that face fluid retreat, by a smooth displacement alone. It chose no setting."""
+    """The edges that face fluid retreat, by a smooth displacement alone."""
     box = crop(labels, bounding_box(np.isin(labels.data, chosen), 10))
     image, inside = resample(scan, box.data.shape, box.affine).data, np.isin(box.data, chosen)
     wet = ndimage.gaussian_filter(np.float32(image < 0.75 * np.median(image[inside])), 1.0)
     slopes = np.stack(np.gradient(ndimage.gaussian_filter(np.float32(inside), 1.0)))
     field = ndimage.gaussian_filter(-slopes * np.minimum(4 * wet, 1), (0, 1, 1, 1))
-    offsets = np.tensordot(box.affine[:3, :3], field, 1).astype(np.float32)
-    trial = true_change(labels, Deformation(offsets, box.affine))
-    size = -loss_pct / np.mean([trial[label] for label in chosen])
-    return Deformation(offsets * np.float32(size), box.affine)
+    return _of_size(field, box, chosen, loss_pct)
+
+
+def band(scan: Image, labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
+    """The surface retreats, and tissue 1 mm to either side follows it by only 60%."""
+    box = crop(labels, bounding_box(np.isin(labels.data, chosen), 10))
+    inside = np.isin(box.data, chosen)
+    distance = ndimage.distance_transform_edt(~inside) - ndimage.distance_transform_edt(inside)
+    distance = ndimage.gaussian_filter(distance - np.sign(distance) / 2, 0.7)
+    field = np.stack(np.gradient(distance)) * np.exp(-0.5 * np.minimum(distance**2, 30))
+    return _of_size(field, box, chosen, loss_pct)
+
+
+def _of_size(field, labels: Image, chosen: list[int], loss_pct: float) -> Deformation:
+    offsets = 0.1 * np.tensordot(labels.affine[:3, :3], field, 1).astype(np.float32)
+    for _ in range(2):
+        trial = true_change(labels, Deformation(offsets, labels.affine))
+        offsets *= np.float32(-loss_pct / np.mean([trial[label] for label in chosen]))
+    return Deformation(offsets, labels.affine)
 
 
 # Name: the deformation of the manual labels, and the structures of each of its runs.
 KINDS = {
     "warp": (of_kind(LossKind.WARP), (ONE_HALF, OTHER_HALF)),
-    "edge": (of_kind(LossKind.EDGE), ([17, 53, 11, 50],)),
-    "fluid": (of_kind(LossKind.FLUID), ([17, 53],)),
-    "retreat": (retreat, ([17, 53],)),
-    "scaling": (scaling, (LEFT,)),
-    "flattening": (flattening, (ONE_HALF, OTHER_HALF)),
+    "surface": (of_kind(LossKind.SURFACE), (HIPPOCAMPI,)),
+    "band": (band, (HIPPOCAMPI,)),
+    "edge": (of_kind(LossKind.EDGE), (HIPPOCAMPI,)),
+    "retreat": (retreat, (HIPPOCAMPI,)),
+    "fluid": (of_kind(LossKind.FLUID), (HIPPOCAMPI,)),
+    "scaling": (scaling, (HIPPOCAMPI,)),
+    "flattening": (flattening, (HIPPOCAMPI,)),
 }

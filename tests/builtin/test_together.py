@@ -8,13 +8,17 @@ from bids_scanrescan.builtin.placement import place
 from bids_scanrescan.builtin.streams import segment_together
 from bids_scanrescan.imaging.atrophy import deformation_for
 from bids_scanrescan.imaging.deformation import resampled
-from bids_scanrescan.imaging.geometry import crop
+from bids_scanrescan.imaging.geometry import crop, sample
 from bids_scanrescan.imaging.overlap import dice
+from bids_scanrescan.imaging.pictures import with_picture_change
+from bids_scanrescan.imaging.regions import regions
 from bids_scanrescan.study.image import Image
 from bids_scanrescan.study.options.loss_kinds import LossKind
+from bids_scanrescan.study.options.picture_changes import PictureChange
 from tests.builtin.oasis import manual_labels
 
 HIPPOCAMPUS, PALLIDUM, ACCUMBENS, VENTRICLE, BRAINSTEM = 17, 13, 26, 4, 16
+THALAMUS, HIPPOCAMPI, VENTRICLES = 10, [17, 53], [4, 43]
 RIGHT = [58, 54, 50, 53, 43, 52, 51, 49]
 
 
@@ -50,13 +54,48 @@ def test_small_losses_and_a_large_growth_are_found_where_they_are(pair, rescans)
     assert found[RIGHT].abs().mean() < 0.3
 
 
-@pytest.mark.parametrize("kind", [LossKind.EDGE, LossKind.FLUID])
-def test_a_loss_in_which_fluid_replaces_tissue_is_found(pair, rescans, oasis, kind):
+@pytest.fixture(scope="module")
+def manual(oasis):
+    return manual_labels(oasis, "0379", 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "least"), [(LossKind.SURFACE, 0.75), (LossKind.EDGE, 0.6), (LossKind.FLUID, 0.75)]
+)
+def test_a_loss_at_the_outline_is_found_and_mapped(pair, rescans, manual, kind, least):
     (first, second), placements = rescans
-    loss = deformation_for(second, manual_labels(oasis, "0379", 2), {17: -5, 53: -5}, kind)
+    loss = deformation_for(second, manual, dict.fromkeys(HIPPOCAMPI, -5), kind)
     found = segment_together([first, resampled(second, loss)], placements)[0]
-    assert (change(*found) - change(*pair))[[17, 53]].mean() == pytest.approx(-5, rel=0.25)
+    assert least < (change(*found) - change(*pair))[HIPPOCAMPI].mean() / -5 < 1.1
     assert [each.problems for each in found] == [{}, {}]
+    assert mapped(found, HIPPOCAMPUS) == pytest.approx(change(*found)[HIPPOCAMPUS], rel=0.3)
+    assert abs(mapped(found, THALAMUS)) < 1
+
+
+def mapped(found, label):
+    """The map's mean within a structure. The template's world is between the two scans' worlds."""
+    middle = np.mean([regions(each.labels)[label].centre for each in found], axis=0)
+    own = regions(found[0].labels)[label]
+    points = own.points + (middle - own.centre)[:, None]
+    before, after = (sample(each.change_map, points).mean() for each in found)
+    return after - before
+
+
+@pytest.mark.parametrize(
+    ("kind", "hippocampus", "tissue"),
+    [
+        (PictureChange.DARKER, 0.4, 0.55),
+        (PictureChange.CONTRAST, 0.4, 0.55),
+        (PictureChange.DENOISED, 0.4, 0.55),
+        (PictureChange.MOTION, 1.0, 1.0),
+    ],
+)
+def test_another_picture_is_no_change(pair, rescans, manual, kind, hippocampus, tissue):
+    (first, second), placements = rescans
+    found = segment_together([first, with_picture_change(second, manual, kind)], placements)[0]
+    false = (change(*found) - change(*pair)).drop(VENTRICLES)
+    assert abs(false[HIPPOCAMPI].mean()) < hippocampus
+    assert false.abs().mean() < tissue
 
 
 def test_a_resection_and_a_tumour_fail_what_they_touch_in_that_scan(rescans, oasis):

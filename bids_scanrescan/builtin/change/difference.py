@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_scanrescan.builtin.change.newton import Curvature, least_squares
+from bids_scanrescan.builtin.change.newton import Curvature, regress
 from bids_scanrescan.builtin.change.picture import Whitening, picture_terms
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
@@ -15,6 +15,7 @@ from bids_scanrescan.imaging.geometry import bounding_box
 # In cells of the images' grid.
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
+_STEADYING = 0.85
 _PULSATION = 0.2  # so that one strong edge, such as a vessel's, cannot outvote many faint ones
 _LEAST_NOISE = 0.001  # of white matter's intensity
 _OUTLIER = 2.0
@@ -91,28 +92,31 @@ class Reference:
         trust = Trust(self._shared, _NOISE_WINDOW, _OUTLIER)
         differences = (self._unshaded(each) for each, _ in self._differences(images))
         self._whitened = Whitening((d * np.sqrt(trust(d)) for d in differences), mean.shape)
-        slopes = np.stack([self._filtered(slope) for slope in gradient(mean)])
-        self._slopes = slopes / self._sides
-        self._pulsation = trust.around(np.square(_PULSATION * slopes).sum(axis=0))
+        self._pulsation = trust.around(np.square(_PULSATION * self._slopes(mean)).sum(axis=0))
         self._points = np.flatnonzero(self._shared)
         self._terms = np.stack(list(picture_terms(mean, grey)))
-        self._filtered_terms = np.stack([self._filtered(t).take(self._points) for t in self._terms])
+        filtered = [self._filtered(term) for term in self._terms]
+        self._filtered_terms = np.stack([term.take(self._points) for term in filtered])
+        # A term shares the noisier scan's noise, and would be fitted to that. Its blur hardly does.
+        self._instruments = np.stack([blur(t, _STEADYING).take(self._points) for t in filtered])
         # The picture is matched where it matters, at edges. Elsewhere the noise would decide.
         edges = blur(np.square(gradient(blur(mean, 0.8))).sum(axis=0), 1.0).take(self._points)
         self._edges = edges / (edges + 3 * np.median(edges if edges.size else 0) + 1e-12)
 
     def evidence(self, images: Sequence[Floats], count: Shape) -> Iterator[Evidence]:
         """Of each scan in turn, as they are now displaced."""
+        # The slopes are taken anew, or their old noise would hold each scan where it was.
+        slopes = self._slopes(self._mean_of(images)) / self._sides
         for difference, usable in self._differences(images):
             residual, weights, _ = self._matched(difference, usable)
             noise = gradient(residual)  # over the number of other scans, its part of the mean's
             noise *= _NOISE_SHARE**0.5 / (len(images) - 1) / self._sides
-            slopes = self._slopes * weights
             curvature = self._curvature(slopes, noise, weights, count)
             cover = usable.sum() / math.prod(self._grid)
             scale = np.float32(cover / curvature.mean if curvature.mean > 0 else 0)
             curvature.tensor *= scale
-            yield Evidence(project(self._on_grid(slopes * residual), count) * scale, curvature)
+            pull = project(self._on_grid(slopes * (weights * residual)), count)
+            yield Evidence(pull * scale, curvature)
 
     def darkening(self, images: Sequence[Floats]) -> Iterator[Floats]:
         """How much darker each scan is than the mean, once it has the mean's picture."""
@@ -129,6 +133,9 @@ class Reference:
             usable = mask * self._shared
             yield (mean - image[self._box]) * usable, usable
 
+    def _slopes(self, mean: Floats) -> Floats:
+        return np.stack([self._filtered(slope) for slope in gradient(mean)])
+
     def _filtered(self, values: Floats) -> Floats:
         return np.asarray(self._whitened(self._unshaded(values)) * self._shared)
 
@@ -142,13 +149,13 @@ class Reference:
         values, known = residual.take(self._points), usable.take(self._points)
         for _ in range(_PICTURE_ROUNDS):
             weights = self._edges * trust(residual, self._pulsation).take(self._points)
-            sizes = least_squares(self._filtered_terms, values, weights)
+            sizes = regress(values, self._filtered_terms, self._instruments, weights)
             residual.put(self._points, (values - sizes @ self._filtered_terms) * known)
         return residual, trust(residual, self._pulsation), sizes
 
     def _curvature(self, slopes: Floats, noise: Floats, weights: Floats, count: Shape) -> Curvature:
         def product(a: int, b: int) -> Floats:
-            return self._on_grid(slopes[a] * self._slopes[b] - weights * noise[a] * noise[b])
+            return self._on_grid(weights * (slopes[a] * slopes[b] - noise[a] * noise[b]))
 
         return Curvature(product, self._grid, count)
 

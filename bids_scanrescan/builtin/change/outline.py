@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from bids_scanrescan.builtin.change.difference import Trust, Unshading
-from bids_scanrescan.builtin.change.newton import least_squares
+from bids_scanrescan.builtin.change.newton import regress
 from bids_scanrescan.builtin.change.picture import contrast_at
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp
 from bids_scanrescan.builtin.labeller import Shares
@@ -20,7 +20,7 @@ from bids_scanrescan.study.structures import BY_LABEL
 
 # Elsewhere the band adds more error than it finds loss.
 _MEASURED = ("hippocampus", "amygdala", "caudate")
-_REACH_MM, _SHADING_MM = 6, 1.3
+_REACH_MM, _SHADING_MM = 6, 1.1
 _SURFACE_MM, _CLEFT_MM, _SOFT_MM = 1.0, 1.0, 0.7  # standard deviations across the outline
 # The white alveus covers the hippocampus's upper surface, so a cleft opens a little way off.
 _CLEFT_OFFSET_MM, _ALVEUS_MM = 0.6, 0.85
@@ -80,7 +80,8 @@ class _Outline:
         values = residual.take(self._points)
         trust = Trust(self._usable * mask[self._box], _NOISE_WINDOW_MM, _OUTLIER)
         for _ in range(_ROUNDS):
-            sizes = least_squares(self._patterns, values, trust(residual).take(self._points))
+            weights = trust(residual).take(self._points)
+            sizes = regress(values, self._patterns, self._patterns, weights)
             residual.put(self._points, values - sizes @ self._patterns)
         return float(sizes[: len(self._fractions)] @ self._fractions)
 

@@ -8,17 +8,14 @@ from scipy import fft
 from bids_scanrescan.builtin.grids import Floats, blur
 
 _BEND = 0.04  # of white matter's intensity, as is the next
-_FAINTEST_EDGE = 0.03
+_FAINTEST_EDGE = 0.012
 # In voxels.
 _WIDE_BLUR = 1.2
 _LONGEST_LAG = 6.0
 _LEAST_POWER = 0.5  # of the mean. The finest detail is quiet, but is mostly interpolation
 
 
-def basic_terms(image: Floats) -> Iterator[Floats]:
-    """An offset, a curve of contrast, and a change of sharpness along each axis."""
-    yield np.ones_like(image)
-    yield np.minimum(image, 1.2) ** 2
+def sharpness_terms(image: Floats) -> Iterator[Floats]:
     for axis in range(3):
         yield np.roll(image, 1, axis) + np.roll(image, -1, axis) - 2 * image
 
@@ -29,14 +26,15 @@ def picture_terms(image: Floats, grey: float) -> Iterator[Floats]:
     They are few on purpose. A free table of intensities could also move every edge between grey
     matter and fluid, which is what atrophy does.
     """
-    yield from basic_terms(image)
+    yield np.ones_like(image)
     yield contrast_at(image, grey, _BEND)
+    yield from sharpness_terms(image)
     yield blur(image, _WIDE_BLUR) - image
     yield _denoising(image)
 
 
 def contrast_at(image: Floats, level: float, width: float) -> Floats:
-    """With a gain and an offset, this lets one level change while the darkest and brightest stay."""
+    """With a gain and an offset, this changes one level and leaves the darkest and brightest."""
     return np.asarray(np.sqrt((image - np.float32(level)) ** 2 + np.float32(width**2)))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bids_scanrescan.builtin.change.difference import mean_of
-from bids_scanrescan.builtin.change.picture import basic_terms
+from bids_scanrescan.builtin.change.picture import sharpness_terms
 from bids_scanrescan.builtin.fields import cells, pool
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, grid_points, ramp
 from bids_scanrescan.builtin.labeller import Shares
@@ -49,7 +49,8 @@ def _unexplained(image: Floats, mean: Floats, known: Floats) -> Floats:
     if not (known > 0.5).any():
         return np.zeros_like(image)
     slopes = grid_points(mean.shape) / np.float32(max(mean.shape)) - 0.5
-    terms = np.stack([mean, *(mean * slopes), *basic_terms(mean)])
+    contrast = np.ones_like(mean), mean, np.minimum(mean, 1.2) ** 2
+    terms = np.stack([*contrast, *(mean * slopes), *sharpness_terms(mean)])
     # Fitted to blurred images, or the noisier scan would pass for the sharper one.
     blurred = blur(terms, 0.8).reshape(len(terms), -1)
     difference, shading, weights = image - mean, np.zeros_like(image), known
