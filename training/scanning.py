@@ -1,6 +1,6 @@
 """Simulated scans of a patch of an anatomy, with what the labeller should find in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from nibabel.affines import from_matvec
@@ -98,7 +98,9 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     for visit in visits:
         kept = _kept(visit, voxels, rng) if rng.random() < 0.5 else kept
         visit[0] = _scan(visit[0], scanner, rng) * kept
-        scanner = Scanner.random(rng) if rng.random() < 0.3 else scanner
+        other = Scanner.random(rng)
+        choices = (scanner, replace(scanner, levels=other.levels), other)
+        scanner = choices[rng.choice(3, p=(0.6, 0.25, 0.15))]
     return np.stack(visits), places
 
 

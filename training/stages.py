@@ -36,6 +36,7 @@ STAGES = (
     Stage("grafts", 3000, 2e-3, (1, 0, 0), 0.3),
     Stage("heads", 6000, 1.5e-3, (0.4, 0.6, 0), 2),
     Stage("old", 5000, 1e-3, (0.2, 0.35, 0.45), 4),
+    Stage("all", 2000, 5e-4, (0.35, 0.45, 0.2), 5),
 )
 # An anatomy takes as long to make as two steps, so each serves a few of the steps around it.
 _STEPS_EACH, _IN_USE = 8, 40
