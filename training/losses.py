@@ -9,6 +9,8 @@ _STRUCTURES = slice(1, CLASSES.index("brainstem") + 1)
 _SMALL = 300  # voxels: a sliver of a structure in a patch counts for less
 _CROSS_ENTROPY = 4.0
 _SETTLED = 0.003  # an error of change under this share is not pursued as hard
+# A noisy estimate errs least when it understates a change, so more than the truth is asked for.
+_OVERSHOOT = 1.35
 
 
 def outline_loss(log_shares: Tensor, shares: Tensor, truth: Tensor) -> Tensor:
@@ -24,8 +26,12 @@ def volume_loss(shares: Tensor, truth: Tensor) -> Tensor:
     return ((found - true).abs() / (true + 2 * _SMALL)).sum() / 4
 
 
-def change_loss(shares: Tensor, truth: Tensor) -> Tensor:
-    """The error of each structure's change of volume between the batch's two scans."""
+def change_loss(shares: Tensor, truth: Tensor, whole: Tensor) -> Tensor:
+    """The error of each structure's change of volume between the batch's two scans.
+
+    `whole` says which classes lie within the patch. Others also change by moving out of it.
+    """
     found, true = (each[:, _STRUCTURES].sum(dim=2) for each in (shares, truth))
-    errors = (found.diff(dim=0) - true.diff(dim=0))[0] / (true.mean(dim=0) + _SMALL)
+    wanted = true.diff(dim=0) * torch.where(whole[_STRUCTURES], _OVERSHOOT, 1)
+    errors = (found.diff(dim=0) - wanted)[0] / (true.mean(dim=0) + _SMALL)
     return torch.hypot(errors, torch.tensor(_SETTLED)).sum() / 4

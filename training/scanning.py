@@ -33,6 +33,7 @@ from training.anatomy import (
     WHOLE_GRID,
     flow_from,
     free_white_matter,
+    paint,
     random_field,
 )
 
@@ -92,6 +93,8 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     visits = [first, trilinear(part, later - start)]
     if rng.random() < 0.5 and first[HIPPOCAMPUS].max() > 0.5:
         _open_cleft(visits[rng.integers(2)], rng)
+    if rng.random() < 0.4:
+        _wear_edges(visits[rng.integers(2)], rng)
     if rng.random() < 0.35:
         _line_ventricles(visits[rng.integers(2)], rng)
     scanner, kept = Scanner.random(rng), _kept(first, voxels, rng)
@@ -151,6 +154,14 @@ def _open_cleft(anatomy: Floats, rng: np.random.Generator) -> None:
     level = 0.5 + rng.normal(0, 0.08) + 0.12 * random_field(PATCH, 4, rng)
     mask = ramp(soft - level.clip(0.2, 0.8), -0.15, 0.15)
     sink(anatomy, mask, rng.uniform(0.01, 0.14), 2, sign)
+
+
+def _wear_edges(anatomy: Floats, rng: np.random.Generator) -> None:
+    """Fluid takes the outer layer of grey matter, wherever a trace of fluid shows beside it."""
+    grey = anatomy[[HIPPOCAMPUS, AMYGDALA, CHANNEL["caudate"]]].sum(axis=0)
+    wet = ramp(anatomy[0], GREY - 0.04, FLUID + 0.2) * (1 - grey).clip(0, 1)
+    facing = ramp(blur(wet, 1.5), 0, 0.12) * ramp(blur(grey, rng.uniform(0.7, 1.4)), 0.95, 0.6)
+    paint(anatomy, grey * facing * np.float32(rng.uniform(0.1, 0.5)), FLUID, HORN)
 
 
 def _line_ventricles(anatomy: Floats, rng: np.random.Generator) -> None:

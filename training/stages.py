@@ -100,7 +100,8 @@ def _losses(
     log_shares = odds.float().log_softmax(dim=1)
     shares = log_shares.exp()
     outlines = outline_loss(log_shares, shares, truth) + _VOLUME_WEIGHT * volume_loss(shares, truth)
-    return outlines, change_loss(shares, truth)
+    on_faces = scans.sum(dim=(0, 2, 3, 4)) - scans[..., 1:-1, 1:-1, 1:-1].sum(dim=(0, 2, 3, 4))
+    return outlines, change_loss(shares, truth, whole=on_faces < 1)
 
 
 def _anatomies(
