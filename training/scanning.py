@@ -26,6 +26,7 @@ from training.anatomy import (
     FLUID,
     FLUIDS,
     GREY,
+    HORN,
     MARGIN,
     SIDE,
     TISSUES,

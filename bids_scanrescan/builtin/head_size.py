@@ -12,7 +12,7 @@ from nibabel.affines import from_matvec
 from scipy import ndimage
 
 from bids_scanrescan.builtin.atlas import DATA
-from bids_scanrescan.builtin.grids import Floats, grid_points, ramp, sample
+from bids_scanrescan.builtin.grids import Floats, Mask, grid_points, ramp, sample
 from bids_scanrescan.builtin.networks import load_network
 from bids_scanrescan.builtin.placement import distance_to_brain
 from bids_scanrescan.imaging import geometry
@@ -54,7 +54,7 @@ def intracranial(image: Image, placement: Placement) -> Intracranial:
         points = move(ray_points(expected + DEPTHS[:, None, None]), to_scan)
         seen = levelled(geometry.sample(image, points, fill=black) - black)
         (offsets,) = network.run(None, {"rays": seen[None]})
-        radii = expected + offsets[0]
+        radii = _bridged(expected + offsets[0], blank=seen[DEPTHS > 0].max(axis=0) <= 0)
     if _unseen(image, to_scan, radii) > _MOST_UNSEEN:
         raise HeadSizeUnknown("Part of the skull lies outside this scan, so its size is unknown.")
     volume = float(np.sum(solid_angles() * radii**3 / 3) * abs(np.linalg.det(to_scan)))
@@ -92,6 +92,14 @@ def levelled(rays: Floats) -> Floats:
     brain = np.square(rays[:_BRAIN_SAMPLES]).mean(axis=0)
     level = np.sqrt(ndimage.gaussian_filter(brain, 6, mode=("nearest", "wrap")))
     return np.asarray(np.clip(rays / (level + 1e-6), 0, 2.5), dtype=np.float32)
+
+
+def _bridged(radii: Floats, blank: Mask) -> Floats:
+    """Where defacing has erased the skull, it follows the template between the rays around."""
+    blank = ndimage.binary_dilation(ndimage.binary_opening(blank), iterations=2)
+    beyond = np.stack([radii - template_radii(), np.ones_like(radii)]) * ~blank
+    total, weight = ndimage.gaussian_filter(beyond, 4, mode=("nearest", "wrap"), axes=(1, 2))
+    return np.where(blank, template_radii() + total / (weight + 1e-6), radii)
 
 
 def _angles() -> tuple[Floats, Floats]:
