@@ -24,11 +24,14 @@ def opening_lines(study: Study) -> list[str]:
         if not len(scans) and not reading.problems and len(reading.values):
             lines.append(f"{reading.source}: {reading.kind}, with nothing that is analysed.")
             continue
-        lines.append(
+        line = (
             f"{reading.source}: {reading.kind}, {count:,} scan{'s' * (count != 1)} of {people:,} "
-            f"{'person' if people == 1 else 'people'}. Method: {some(reading.scans['method'])}."
-            + (f" Nothing is usable in {unusable:,} more." if unusable else "")
+            f"{'person' if people == 1 else 'people'}."
         )
+        # A lone table's method is only named after its file.
+        if len(study.readings) > 1 or not reading.names_no_method:
+            line += f" Method: {some(reading.scans['method'])}."
+        lines.append(f"{line} Nothing is usable in {unusable:,} more." if unusable else line)
     return lines
 
 

@@ -23,7 +23,7 @@ _MOST_TIES = 0.1
 
 class Clock(StrEnum):
     DATES = "the dates"
-    ELAPSED = "the times from baseline"
+    ELAPSED = "each scan's time since baseline"
     AGES = "the age at each visit"
 
 

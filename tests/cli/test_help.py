@@ -43,7 +43,7 @@ def test_no_message_or_page_of_the_manual_uses_another_spelling(capsys, monkeypa
     monkeypatch.setenv("COLUMNS", "10000")
     helps = (printed_help(capsys, command) for command in ("app", *toolbox.COMMANDS))
     lists = " ".join(text.partition("Other spellings:")[2] for text in helps)
-    aliases = set(re.findall(r"(--[\w-]+) f?or ", lists))
+    aliases = set(re.findall(r"(?<!for )(--[\w-]+)", lists))
     assert {"--n_cpus", "--volume-columns"} <= aliases
     package = [x for x in ROOT.glob("bids_scanrescan/**/*.py") if "cli" not in x.parts[-3:]]
     for path in (*package, *ROOT.glob("docs/**/*.md"), ROOT / "README.md"):

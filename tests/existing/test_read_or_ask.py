@@ -162,7 +162,7 @@ def test_the_opening_line_counts_what_is_analysed(tmp_path):
     found = study(write(tmp_path / "t.csv", text))
     design = quick(found.inputs.volumes).tables["design"].iloc[0]
     assert (design["n_scans"], design["n_people"]) == (3, 2)
-    assert "3 scans of 2 people. Method: t. Nothing is usable in 2 more" in opening_lines(found)[0]
+    assert "3 scans of 2 people. Nothing is usable in 2 more" in opening_lines(found)[0]
 
 
 def test_a_formatted_cell_far_from_the_table(tmp_path):

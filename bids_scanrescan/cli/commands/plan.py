@@ -23,28 +23,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RESULTS_DIR",
         help="a pilot's output, from the group level or scanrescan stats",
     )
-    parser.add_argument("--structure", help="(default: the one that the report opens with)")
-    parser.add_argument("--hemisphere", metavar="{L,R,both}", help="(default: each of them)")
-    parser.add_argument("--method", help="(default: each of them)")
+    parser.add_argument(
+        "--structure",
+        metavar="NAME",
+        help="the structure (default: the one that the report opens with)",
+    )
+    parser.add_argument(
+        "--hemisphere", metavar="{L,R,both}", help="the side (default: each of them)"
+    )
+    parser.add_argument("--method", help="the method to plan for (default: each of them)")
     parser.add_argument("--tsv", action="store_true", help="print a table in full precision")
 
     question = parser.add_argument_group(
-        "the question",
-        f"Without one it answers --change {USUAL_CHANGE_PCT:g}, or --slowing {USUAL_SLOWING_PCT:g} "
-        "with --rate or on the schedule of a pilot with three or more visits.",
+        "other questions",
+        f"With no question, it answers --change {USUAL_CHANGE_PCT:g}. If you give --rate, or the "
+        f"pilot has three or more visits, it answers --slowing {USUAL_SLOWING_PCT:g} instead.",
     )
     add = question.add_mutually_exclusive_group().add_argument
     add(
         "--change",
         type=float,
         metavar="PCT",
-        help="people to detect this difference in true change; per year with --months",
+        help="how many people detect this difference in true change, which is per year if you give "
+        "--months",
     )
     add(
         "--slowing",
         type=float,
         metavar="PCT",
-        help="people to detect this slowing of the measured change",
+        help="how many people detect a treatment that slows the change by this much",
     )
     add(
         "--people",
@@ -57,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--icc-width",
         type=float,
         metavar="WIDTH",
-        help="people for a 95%% interval of the ICC this wide",
+        help="how many people give the ICC a 95%% interval this wide",
     )
 
     add = parser.add_argument_group("the design").add_argument
@@ -65,9 +72,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--true-change-sd",
         type=_spread,
         metavar="PCT",
-        help="SD between people of their true percent change (per year with --months), which "
-        "rescans cannot give; or 'measured' to take undated visits as a follow-up "
-        "(default: from visits far apart)",
+        help="the SD of true change between people, which is per year if you give --months. "
+        "Rescans cannot give it. Write 'measured' to take undated visits as a follow-up "
+        "(default: from the pilot's follow-up)",
     )
     add("--group", help="the group to plan for (default: each of them)")
     add("--excess-over", metavar="GROUP", help="slow only the change in excess of this group's")
@@ -84,9 +91,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATIO",
         help="people in one arm for each in the other; sizes are of the smaller arm (default: 1)",
     )
-    add("--power", type=float, default=Trial.power, help="(default: %(default)g)")
-    add("--alpha", type=float, default=Trial.alpha, help="two-sided (default: %(default)g)")
-    add("--dropout", type=float, default=0.0, metavar="FRACTION", help="lost by the last visit")
+    add("--power", type=float, default=Trial.power, help="the power (default: %(default)g)")
+    add(
+        "--alpha",
+        type=float,
+        default=Trial.alpha,
+        help="the two-sided significance level (default: %(default)g)",
+    )
+    add(
+        "--dropout",
+        type=float,
+        default=0.0,
+        metavar="FRACTION",
+        help="the fraction who leave by the last visit",
+    )
     add("--icc", type=float, help="the ICC to expect, with --icc-width (default: the measured one)")
 
     add = parser.add_argument_group(
@@ -102,15 +120,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="append",
         metavar="M",
-        help="the visits, from 0; give it again to set schedules side by side "
-        "(default: those of a study with three or more)",
+        help="the trial's visits, such as 0 12 24. Give it again to compare schedules "
+        "(default: the pilot's, if it has three or more)",
     )
     add(
         "--dropout-per-year",
         type=float,
         default=0.0,
         metavar="FRACTION",
-        help="of those still there, who leave each year",
+        help="the fraction of the remaining people who leave each year",
     )
     add("--scanner", help="assume this scanner's error (default: that of all scans)")
     add(
@@ -118,7 +136,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=0.0,
         metavar="FRACTION",
-        help="of each arm, who change scanner",
+        help="the fraction of each arm who change scanner",
     )
     add("--switch-month", type=float, metavar="M", help="when they do (default: halfway)")
     add(

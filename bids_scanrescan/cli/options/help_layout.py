@@ -31,7 +31,8 @@ def _keep_one_name(parser: argparse.ArgumentParser) -> None:
             continue
         if aliases := [flag for flag in action.option_strings if flag.startswith("--")][1:]:
             action.option_strings = [x for x in action.option_strings if x not in aliases]
-            others.append(f"{' or '.join(aliases)} for {long_flag(action)}")
+            name = long_flag(action)
+            others += [x if x.replace("_", "-") == name else f"{x} for {name}" for x in aliases]
     if others:
-        spellings = f"Other spellings: {'; '.join(others)}."
+        spellings = f"Other spellings: {', '.join(others)}."
         parser.epilog = " ".join(filter(None, (parser.epilog, spellings)))
