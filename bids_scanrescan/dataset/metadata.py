@@ -31,7 +31,12 @@ PROTOCOL_KEYS = (
 )
 # Siemens states it among the words of ImageType, or since XA of ImageTypeText.
 _DISTORTION_CORRECTIONS = {"DIS3D": "3D (DIS3D)", "DIS2D": "2D (DIS2D)", "ND": "none (ND)"}
-_LISTED = {"acq_time": ("acq_time",), "scanner": ("scanner", "site"), "age": ("age", "age_at_scan")}
+_LISTED = {
+    "acq_time": ("acq_time",),
+    "scanner": ("scanner", "site"),
+    "age": ("age", "age_at_scan"),
+    **{unit: (f"{unit}_from_baseline", f"{unit}_since_baseline") for unit in DAYS_PER},
+}
 _MODEL_KEYS = ("Manufacturer", "ManufacturersModelName")
 _MACHINE_KEYS = ("DeviceSerialNumber", "StationName", "InstitutionName")
 
@@ -113,9 +118,21 @@ class Metadata:
         kinds = re.findall(r"\w+", f"{values.get('ImageType')} {values.get('ImageTypeText')}")
         if kind := next((kind for kind in _DISTORTION_CORRECTIONS if kind in kinds), None):
             protocol["Distortion correction"] = _DISTORTION_CORRECTIONS[kind]
-        age = listed.get("age", "").replace(",", ".")
-        years = float(age) * self._years_per_age if re.fullmatch(r"\d+\.?\d*", age) else None
-        return replace(scan, acq_time=time, scanner=scanner, protocol=protocol, age=years)
+        numbers = {
+            name: float(text.replace(",", "."))
+            for name, text in listed.items()
+            if re.fullmatch(r"-?\d+[.,]?\d*", text)
+        }
+        return replace(
+            scan,
+            acq_time=time,
+            scanner=scanner,
+            protocol=protocol,
+            age=numbers["age"] * self._years_per_age if "age" in numbers else None,
+            days_from_baseline=next(
+                (numbers[unit] * days for unit, days in DAYS_PER.items() if unit in numbers), None
+            ),
+        )
 
     def _scanner(self, values: dict[str, str]) -> str | None:
         """Its model, and a code that tells machines apart without naming one."""

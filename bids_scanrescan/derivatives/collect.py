@@ -19,7 +19,7 @@ from bids_scanrescan.derivatives.ledger import upgraded
 from bids_scanrescan.derivatives.output_folder import is_ours, linked_dataset
 from bids_scanrescan.derivatives.paths import Derivatives
 from bids_scanrescan.derivatives.sharing import renamed
-from bids_scanrescan.derivatives.timing import AGE
+from bids_scanrescan.derivatives.timing import AGE, ELAPSED
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.settings import Selection
@@ -204,6 +204,8 @@ def _with_current_metadata(
     volumes = refreshed(inputs.volumes)
     if ages := {scan.source: str(scan.age) for scan in scans if scan.age is not None}:
         volumes[AGE] = volumes["source"].map(ages).fillna(MISSING)
+    if days := {x.source: x.days_from_baseline for x in scans if x.days_from_baseline is not None}:
+        volumes[ELAPSED] = volumes["source"].map(days)
     simulated = [SIMULATED] if is_ours(dataset, "scanrescan simulate") else []
     if participants is not None and "group" in participants:
         groups = participants.set_index("participant_id")["group"]

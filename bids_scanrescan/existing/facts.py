@@ -162,11 +162,12 @@ class Facts:
             scans = [_bids_scan(homes[person], *ids[1:]) for ids in wanted[person]]
             found |= dict(zip(wanted[person], metadata.describe(scans), strict=True))
         taken = []
-        for role in ("date", "age", "scanner"):
+        for role in ("date", "days", "age", "scanner"):
             column = COLUMN_OF_ROLE[role]
             keys = self.scans[SCAN_IDS].itertuples(index=False, name=None)
             field = "age" if role == "age" else column
-            texts = [str(getattr(found.get(ids), field, None) or MISSING) for ids in keys]
+            values = (getattr(found.get(ids), field, None) for ids in keys)
+            texts = [MISSING if value is None else str(value) for value in values]
             if set(texts) - {MISSING} and self.options.columns.get(role) != NONE:
                 new = pd.Series(texts, index=self.scans.index, dtype="str")
                 self.scans[column] = filled(self.scans[column], new)

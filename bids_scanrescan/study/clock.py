@@ -18,6 +18,7 @@ _FIRST_MRI = (datetime(1980, 1, 1) - _EPOCH).days
 _DECADES = 20 * DAYS_PER["years"]
 _OLDEST = 125  # anything larger is not in years
 _SEVERAL = 3  # people; one or two may well have had all their visits on one day
+_MANY = 10  # people; so many are hardly ever scanned twice on one day
 _MOST_TIES = 0.1
 
 
@@ -120,6 +121,7 @@ def _stand_ins(held: list[set[int]]) -> set[int]:
         day
         for day, count in people.items()
         if (count >= _SEVERAL and (count == len(held) or day < _FIRST_MRI))
+        or (count >= _MANY and (2 * count > len(held) or _is_new_year(day)))
         or (day < _FIRST_MRI and _is_new_year(day))
     }
 

@@ -24,6 +24,7 @@ class Scan:
     # Sidecar values that should not change between a person's scans, such as RepetitionTime.
     protocol: dict[str, str] = field(default_factory=dict, compare=False)
     age: float | None = field(default=None, compare=False)  # in years, at this visit
+    days_from_baseline: float | None = field(default=None, compare=False)
 
     @property
     def path(self) -> Path:

@@ -71,6 +71,11 @@ def written_with_each_clock(folder, seed):
         write(folder / f"bids/sub-{person}/sub-{person}_sessions.tsv", f"session_id\tage\n{months}")
     write(folder / "bids/sessions.json", '{"age": {"Units": "month"}}')
     yield table(folder, seed, "x", lambda *_: ""), "--bids-dir", folder / "bids"
+    for person in {row[0] for row in rows}:
+        days = "".join(f"ses-{v}\t{days}\n" for p, v, days, *_ in rows if p == person)
+        sessions = folder / f"bids/sub-{person}/sub-{person}_sessions.tsv"
+        write(sessions, f"session_id\tdays_from_baseline\n{days}")
+    yield table(folder, seed, "x", lambda *_: ""), "--bids-dir", folder / "bids"
 
 
 @settings(max_examples=2)
@@ -183,14 +188,37 @@ def test_ages_are_described_in_years_and_a_column_of_words_is_refused(tmp_path):
         read(path, "--columns", "age=Arm")
 
 
-def test_the_group_level_takes_ages_where_a_dataset_s_dates_are_anonymised(tmp_path):
+@pytest.mark.parametrize(
+    "column",
+    [("age", 70.5, 72.5), ("days_from_baseline", 0, 730.5), ("MonthsSinceBaseline", 0, 24)],
+)
+def test_the_group_level_takes_a_sessions_file_s_times_for_anonymised_dates(tmp_path, column):
     bids = shutil.copytree(DATASET, tmp_path / "bids")
     for path in bids.glob("sub-*/ses-*/*_scans.tsv"):
         path.write_text(re.sub(r"\d{4}-\d\d-\d\d", "1925-01-01", path.read_text()))
     for home in bids.glob("sub-*"):
-        write(home / f"{home.name}_sessions.tsv", "session_id\tage\nses-1\t70.5\nses-2\t72.5\n")
+        write(
+            home / f"{home.name}_sessions.tsv",
+            "session_id\t{}\nses-1\t{}\nses-2\t{}\n".format(*column),
+        )
     out = shutil.copytree(FORMATS / "2" / "out", tmp_path / "out")
     inputs = with_times(read_derivatives(out, bids))
     days = inputs.volumes.groupby("session_id")["days_from_baseline"].unique()
     assert days.map(list).tolist() == [[0], [730.5]]
     assert set(inputs.volumes["acq_time"]) == {"n/a"}
+
+
+@pytest.mark.parametrize(
+    ("day", "people", "unused"),
+    [("2021-06-15", 12, 24), ("2021-01-01", 10, 20), ("2021-06-15", 4, 0)],
+)
+def test_one_day_for_many_people_is_no_date_though_others_have_real_ones(
+    tmp_path, day, people, unused
+):
+    rows = [
+        f"{n},{v},{day if n < people else f'202{v}-03-{n + 1:02}'},{4000 + n + v}"
+        for n in range(22)
+        for v in (1, 2)
+    ]
+    path = write(tmp_path / "t.csv", "\n".join(["ID,Visit,date,Lhippo", *rows]))
+    assert len(study(path).inputs.left_out) == unused

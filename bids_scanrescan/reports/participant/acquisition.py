@@ -49,8 +49,9 @@ def acquisition_of(dataset: Path, records: Sequence[ScanRecord]) -> Acquisition:
         if then.scanner:
             names.setdefault(then.scanner, now.scanner or f"scanner {len(names) + 1}")
         scanners.append(now.scanner or names.get(then.scanner or "", ""))
-        age = math.nan if now.age is None else now.age
-        stamps.append(Stamp("", then.session_id, day_of(now.acq_time or then.acq_time), age=age))
+        elapsed, age = (math.nan if x is None else x for x in (now.days_from_baseline, now.age))
+        day = day_of(now.acq_time or then.acq_time)
+        stamps.append(Stamp("", then.session_id, day, elapsed, age))
     days = choose_times(stamps).days
     first = min((day for day in days if not math.isnan(day)), default=0)
     return Acquisition([day - first for day in days], scanners, names)
