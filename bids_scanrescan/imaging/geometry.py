@@ -180,7 +180,7 @@ def resample_labels(
 
 
 def _fill_with_nearest(target: NDArray[Any], source: NDArray[Any], voxel_map: Affine) -> None:
-    """What `ndimage.affine_transform` gives at order 0, in a fifth of the time."""
+    """What `ndimage.affine_transform` gives at order 0, in far less time."""
     padded = np.pad(source, 1)
     flat, last = padded.ravel("K"), np.reshape(source.shape, (3, 1, 1))
     steps = np.array(padded.strides) // padded.itemsize
