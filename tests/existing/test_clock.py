@@ -1,5 +1,7 @@
 """One study has one set of times, whichever clock it is written in."""
 
+import re
+import shutil
 from datetime import date, timedelta
 
 import numpy as np
@@ -7,10 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bids_scanrescan.derivatives.collect import read_derivatives
+from bids_scanrescan.derivatives.timing import with_times
 from bids_scanrescan.io.dates import parse_dates, parse_instants
 from bids_scanrescan.qc.ratings.files import read_ratings
+from bids_scanrescan.stats import rates_of_change
 from bids_scanrescan.study.clock import days_from_first
 from bids_scanrescan.study.errors import UserError
+from tests.derivatives.store_format import DATASET, FORMATS
 from tests.existing.making import read, study, write
 from tests.stats.studies import quick
 
@@ -48,6 +54,8 @@ def written_with_each_clock(folder, seed):
         ("date", lambda _, days, day, age: day - timedelta(40_000)),  # shifted, as BIDS advises
         ("years_from_baseline", lambda _, days, day, age: days / 365.25),
         ("age", lambda _, days, day, age: f"{age:.4f}"),
+        ("Age,Age at scan (yrs)", lambda _, days, day, age: f"{age - days / 365.25:.1f},{age:.4f}"),
+        ("age_months", lambda _, days, day, age: f"{12 * age:.3f}"),
         ("date,age", lambda v, days, day, age: f"1925-01-01T{7 * v % 10:02}:10:00,{age:.4f}"),
     ):
         yield table(folder, seed, header, cell), *options
@@ -63,6 +71,11 @@ def written_with_each_clock(folder, seed):
         write(folder / f"bids/sub-{person}/sub-{person}_sessions.tsv", f"session_id\tage\n{months}")
     write(folder / "bids/sessions.json", '{"age": {"Units": "month"}}')
     yield table(folder, seed, "x", lambda *_: ""), "--bids-dir", folder / "bids"
+    for person in {row[0] for row in rows}:
+        days = "".join(f"ses-{v}\t{days}\n" for p, v, days, *_ in rows if p == person)
+        sessions = folder / f"bids/sub-{person}/sub-{person}_sessions.tsv"
+        write(sessions, f"session_id\tdays_from_baseline\n{days}")
+    yield table(folder, seed, "x", lambda *_: ""), "--bids-dir", folder / "bids"
 
 
 @settings(max_examples=2)
@@ -73,11 +86,11 @@ def test_every_clock_gives_the_same_rates(tmp_path_factory, seed):
     for words in written_with_each_clock(tmp_path_factory.mktemp("clocks"), seed):
         volumes = read(*words)
         assert "age_at_scan" not in volumes
-        tables = quick(volumes).tables
-        labels = tables["scan_labels"].sort_values(["participant_id", "visit"])
-        assert labels["days"].tolist() == pytest.approx(expected, abs=0.1)
-        rates.append(tables["slopes"].filter(regex="per_year$").iloc[0].tolist())
-    assert rates[0]
+        tables = rates_of_change(volumes)
+        years = tables["courses"].sort_values(["participant_id", "years"])["years"]
+        assert (365.25 * years).tolist() == pytest.approx(expected, abs=0.1)
+        rates.append(tables["slopes"]["rate_pct_per_year"].item())
+    assert rates[0] == pytest.approx(-3, abs=0.6)
     assert rates == [pytest.approx(rates[0], abs=0.01)] * len(rates)
 
 
@@ -157,3 +170,55 @@ def test_ratings_have_times_that_sort_and_raters_as_written(tmp_path):
         ["NA", "2024-09-30"],
         ["NA", "2024-10-02"],
     ]
+
+
+def test_ratings_obey_the_order_of_dates(tmp_path):
+    path = write(tmp_path / "r.csv", "participant_id,rating,rated_at\n1,pass,9/10/2024\n")
+    with pytest.raises(UserError, match="the day or the month first"):
+        read_ratings([path])
+    assert read_ratings([path], "mdy")["rated_at"].tolist() == ["2024-09-10"]
+
+
+def test_ages_are_described_in_years_and_a_column_of_words_is_refused(tmp_path):
+    path = write(
+        tmp_path / "t.csv", "ID,Visit,Age (months),Arm,Lhippo\na,1,18,x,3000\na,2,24,x,3100\n"
+    )
+    assert study(path).inputs.participants["age"].tolist() == ["1.5"]
+    with pytest.raises(UserError, match="'Arm' holds no ages"):
+        read(path, "--columns", "age=Arm")
+
+
+@pytest.mark.parametrize(
+    "column",
+    [("age", 70.5, 72.5), ("days_from_baseline", 0, 730.5), ("MonthsSinceBaseline", 0, 24)],
+)
+def test_the_group_level_takes_a_sessions_file_s_times_for_anonymised_dates(tmp_path, column):
+    bids = shutil.copytree(DATASET, tmp_path / "bids")
+    for path in bids.glob("sub-*/ses-*/*_scans.tsv"):
+        path.write_text(re.sub(r"\d{4}-\d\d-\d\d", "1925-01-01", path.read_text()))
+    for home in bids.glob("sub-*"):
+        write(
+            home / f"{home.name}_sessions.tsv",
+            "session_id\t{}\nses-1\t{}\nses-2\t{}\n".format(*column),
+        )
+    out = shutil.copytree(FORMATS / "2" / "out", tmp_path / "out")
+    inputs = with_times(read_derivatives(out, bids))
+    days = inputs.volumes.groupby("session_id")["days_from_baseline"].unique()
+    assert days.map(list).tolist() == [[0], [730.5]]
+    assert set(inputs.volumes["acq_time"]) == {"n/a"}
+
+
+@pytest.mark.parametrize(
+    ("day", "people", "unused"),
+    [("2021-06-15", 12, 24), ("2021-01-01", 10, 20), ("2021-06-15", 4, 0)],
+)
+def test_one_day_for_many_people_is_no_date_though_others_have_real_ones(
+    tmp_path, day, people, unused
+):
+    rows = [
+        f"{n},{v},{day if n < people else f'202{v}-03-{n + 1:02}'},{4000 + n + v}"
+        for n in range(22)
+        for v in (1, 2)
+    ]
+    path = write(tmp_path / "t.csv", "\n".join(["ID,Visit,date,Lhippo", *rows]))
+    assert len(study(path).inputs.left_out) == unused

@@ -55,6 +55,7 @@ class Design:
         self._timed = np.unique(group[self.followed])
         self.scanners = np.flatnonzero(np.bincount(self.scanner))
         self.sloped = self.followed.sum() >= FEWEST_SLOPES
+        self.may_curve = bool(self.sloped and self.occasion.max() > 1)
         opens |= np.diff(sample.sitting[self.at], prepend=-1) != 0
         times = self.years[opens] if self.sloped else np.zeros(opens.sum())
         levels = sample.measure is not Kind.CHANGE
@@ -141,6 +142,13 @@ class Design:
         return np.asarray(self._inflation(time) > _RIDGE**-0.5)
 
     @cached_property
+    def curve_is_a_shift(self) -> bool:
+        """As when everyone changed scanner before the last of three visits."""
+        if not (self.may_curve and self.switched.any()):
+            return False
+        return bool(self.entangled(np.vstack([self.occasion**2, self._rates(self.occasion)]))[0])
+
+    @cached_property
     def confounded(self) -> Array:
         """The groups whose rate cannot be told from a change of scanner.
 
@@ -148,9 +156,11 @@ class Design:
         occasions must do so too.
         """
         if self.too_large or not self.switched.any():
-            return self.groups[:0]
+            return np.array([], object)
         weak = self._inflation(self._rates(self.years)) > _MOST_INFLATION
-        return self.groups[self._timed[weak | self.entangled(self._rates(self.occasion))]]
+        return np.asarray(
+            self.groups[self._timed[weak | self.entangled(self._rates(self.occasion))]]
+        )
 
     @cached_property
     def mixed(self) -> Array:

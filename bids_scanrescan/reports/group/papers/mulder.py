@@ -34,8 +34,8 @@ from bids_scanrescan.reports.group.results import Results, distinct
 from bids_scanrescan.reports.wording import Row, absent, method_titles
 from bids_scanrescan.study.spellings import spelled
 
-INTRODUCTION = (
-    "Mulder and colleagues asked how well a year's change of the hippocampus can be measured. They "
+MULDER = (
+    "Mulder et al. (2014) asked how well a year's change of the hippocampus can be measured. They "
     "took 80 people who had two back-to-back scans at each of two visits. So they could measure "
     "each person's change twice, by hand, by FreeSurfer and by FSL FIRST."
 )
@@ -71,7 +71,7 @@ def mulder(results: Results) -> Section:
         ends = (results.design[f"{end}_visit"] for end in ("followup", "baseline"))
         order = wording.words(results.design["visit_order"])
         said = "Change is visit {} minus visit {}, so a loss is negative.".format(*ends)
-        blocks.insert(0, Text(f"{said} Visit order: {order}."))
+        blocks.insert(0, Text(f"{said} --change-visits chooses others. Visit order: {order}."))
     if results.has_failures:
         blocks += under(
             "Failed segmentations",
@@ -80,7 +80,7 @@ def mulder(results: Results) -> Section:
             *failed_examples(results),
         )
     title = "Mulder 2014: reproducibility of change"
-    return Section("change", "Mulder 2014", title, blocks and [Text(INTRODUCTION), *blocks])
+    return Section("change", "Mulder 2014", title, blocks)
 
 
 def _failures(results: Results) -> list[Table | None]:
@@ -116,6 +116,8 @@ def _warnings(results: Results) -> list[Block]:
             "independent, so those limits may be too narrow."
         )
         said.append(Text(words, "note warning", methods=shared))
+    if any(method.partition("@")[0].endswith("-pair") for method in distinct(limits, "method")):
+        said.append(Text("Where a tool has -pair results, the model does not use its -long ones."))
     if len(apart := results.table("change_limits", failed="excluded", model_disagrees=True)):
         structures, methods = distinct(apart, "structure"), distinct(apart, "method")
         named = wording.listed(map(spelled, structures), 4)
