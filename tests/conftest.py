@@ -4,13 +4,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from bids_scanrescan.cli.exits import THREAD_VARIABLES
 from tests.imaging.shapes import GRIDS
 
 os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# A failing example is not shrunk, which for a whole analysis takes minutes.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    phases=(Phase.explicit, Phase.generate),
+)
 settings.load_profile("seeded")
 
 pytest_plugins = ["tests.browser", "tests.placements"]
