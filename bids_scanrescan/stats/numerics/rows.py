@@ -80,4 +80,5 @@ def with_reason(table: pd.DataFrame, holds: Array, reason: str) -> pd.DataFrame:
 def whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Counts (n and n_...) as integers that may be n/a."""
     counts = [name for name in table if str(name).partition("_")[0] == "n"]
-    return table.astype(dict.fromkeys(counts, "Int64"))
+    # DataFrame.astype would take every other column apart too, which is slow in a wide table.
+    return table.assign(**{name: table[name].astype("Int64") for name in counts})

@@ -77,7 +77,6 @@ def _lengths(records: Sequence[Estimates], quoted: pd.DataFrame, trial: Trial) -
         months = tuple(range(0, length + 1, LENGTHS_MONTHS.step))
         if (table := size_trials(records, replace(trial, months=months))).empty:
             return table
-        plans.append(
-            table[table["scans_per_visit"] == 1].merge(quoted).assign(length_months=length)
-        )
-    return pd.concat(plans, ignore_index=True)
+        plans.append(table.assign(length_months=length))
+    table = pd.concat(plans, ignore_index=True)
+    return table[table["scans_per_visit"] == 1].merge(quoted)
