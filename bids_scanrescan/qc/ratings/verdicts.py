@@ -226,7 +226,7 @@ def _overridden(volumes: pd.DataFrame, verdicts: dict[int, list[Row]]) -> pd.Dat
 
 
 def _notes(status: list[Status], verdicts: dict[int, list[Row]], changed: int) -> tuple[str, ...]:
-    notes = [f"Visual ratings apply to {len(verdicts):,} of the volumes, and overrule {changed:,}."]
+    notes = [f"Ratings cover {len(verdicts):,} of the volumes, and change the QC of {changed:,}."]
     counts = Counter(status)
     notes += [
         f"{counts[name]:,} of {len(status):,} ratings {why}, and are not applied; "

@@ -20,7 +20,7 @@ from bids_scanrescan.study.results.reasons import in_words
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
 
-_BY_CHANCE = "One change in 20 exceeds the error by chance alone."
+_BY_CHANCE = "Even if nothing changed, 1 result in 20 would exceed it."
 _ERRORS = {
     Span.SHORT: f"The error comes from rescans of {{}}. {_BY_CHANCE}",
     Span.TREND: f"The error is the scatter of {{}} around their own trends. {_BY_CHANCE}",
@@ -62,7 +62,7 @@ def _left_out(found: Assessed) -> Iterator[str]:
         known = some(found.known_methods)
         yield f"Not assessed: {some(found.refused)}, since the reference has only {known}."
     if found.taken_for:
-        yield f"The input names no method. It is taken to be the reference's, {found.taken_for}."
+        yield "The input names no method, so it is assumed to be measured as the reference was."
     if found.lacking:
         yield f"Not assessed, since the reference lacks them: {some(found.lacking, 5)}."
     if alone := found.seen_once:
@@ -102,7 +102,7 @@ def assessment_text(table: pd.DataFrame) -> str:
 def _block(rows: list[Row]) -> Iterator[str]:
     visits = [_visits(row) for row in rows]
     usual = max(set(visits), key=lambda each: (bool(each), visits.count(each), each))
-    yield ", ".join(filter(None, [rows[0]["participant_id"], rows[0]["method"], usual]))
+    yield ", ".join(filter(None, [rows[0]["participant_id"], usual, f"method {rows[0]['method']}"]))
     columns = {
         "structure": [structure_name(row) for row in rows],
         "change % (95% interval)": [_percent(row, "change_pct") for row in rows],

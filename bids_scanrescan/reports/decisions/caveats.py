@@ -38,8 +38,8 @@ _SENTENCES = {
         "A real trial needs more people."
     ),
     Reason.BEST_CASE: (
-        "The gain from a second scan at each visit was not measured. "
-        "The figure for two scans is the best case, in which the error's variance halves."
+        "The size for two scans a visit assumes that their errors are independent. "
+        "The real saving will be smaller."
     ),
     Reason.HEAD_SIZE: "Volumes are adjusted for head size.",
 }

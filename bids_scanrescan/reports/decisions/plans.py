@@ -25,16 +25,16 @@ ICC_NOTE = "That width is reached if the study finds this ICC, in people as vari
 _LABELS = {"method": "method", "hemisphere": "side", "group": "group", "months": "months"}
 # A heading, and the decimals if they are fixed.
 _FIGURES = {
-    "n_measured": ("from n", 0),
-    "scans_per_visit": ("scans/visit", 0),
+    "n_measured": ("pilot size", 0),
+    "scans_per_visit": ("scans a visit", 0),
     "scans_each": ("scans each", 0),
     "icc_a1": ("ICC", 3),
     "share_found_pct": ("found %", 0),
-    "effect_pct": ("effect %", None),
-    "sd_pct": ("SD %", None),
+    "effect_pct": ("difference %", None),
+    "sd_pct": ("measured SD %", None),
     "n": ("people", 0),
-    "n_per_arm": ("if all complete", 0),
-    "n_enrol": ("enrol/arm", 0),
+    "n_per_arm": ("without dropout", 0),
+    "n_enrol": ("enrol per arm", 0),
     "n_enrol_larger_arm": ("larger arm", 0),
     "n_enrol_no_switch": ("no switch", 0),
     "n_enrol_shift_per_arm": ("shift per arm", 0),
@@ -97,8 +97,8 @@ def _case(row: Row, table: pd.DataFrame) -> str:
 def _about_share(row: Row) -> str:
     if absent(row["share_found_pct"]):
         return (
-            "Where no share found is given, the change is as the method measures it. A true "
-            "change may need more people. scanrescan sensitivity measures the share."
+            "The change is as the method measures it. If the method misses part of a true change, "
+            "you need more people. scanrescan sensitivity tests that."
         )
     where = (
         "in this study" if row["share_source"] == "study" else "with this version on other scans"
@@ -114,6 +114,7 @@ def trial_text(table: pd.DataFrame, notes: Sequence[str], paragraphs: Sequence[s
     legend = []
     if table.filter(like="_low").notna().any(axis=None):
         legend.append("In brackets: 95% intervals.")
+    legend.append("The measured SD is that of change between people, with the scans' error.")
     if not absent(row["months"]):
         legend.append("Changes and their SDs are per year.")
     elif table["days_median"].notna().any():
@@ -127,7 +128,7 @@ def trial_text(table: pd.DataFrame, notes: Sequence[str], paragraphs: Sequence[s
         shown = table.drop(columns="n_per_arm")
     else:
         shown = table
-        legend.append("Enrolment allows for dropout and for the pilot's rate of failed scans.")
+        legend.append("Enrolment allows for dropout, and for any failed scans in the pilot.")
     text = _page(row, _title(row), shown, [" ".join(legend), *notes])
     size = "detectable_change_pct" if "detectable_change_pct" in table else "n_enrol"
     if (sizes := table.loc[table["headline"], size].dropna()).empty:
@@ -155,10 +156,9 @@ def _title(row: Row) -> str:
     design = ["Two arms" if row["arms"] == 2 else "One arm"]
     if row["allocation"] != 1:
         design.append(f"allocation {row['allocation']:g} to 1")
-    design += [f"two-sided test at {row['alpha']:g}", f"power {row['power']:g}"]
-    design.append(
-        f"dropout {row['dropout']:.2g} by the last visit" if row["dropout"] else "no dropout"
-    )
+    design += [f"two-sided test at {row['alpha']:g}", f"{100 * row['power']:g}% power"]
+    leaving = f"{100 * row['dropout']:.2g}% gone by the last visit"
+    design.append(leaving if row["dropout"] else "no dropout")
     if "switch_share" in row:
         design.append(f"{100 * row['switch_share']:g}% change scanner")
     return f"{asked}\n{', '.join(design)}"
@@ -168,12 +168,15 @@ def _page(first: Row, title: str, table: pd.DataFrame, notes: Sequence[str]) -> 
     rows, shown = table.to_dict("records"), {}
     for name, heading in _LABELS.items():
         if any(words(row.get(name)) for row in rows):
-            shown[heading] = [row[name] for row in rows]
+            shown[heading] = [str(row[name]) for row in rows]
     for name, (heading, decimals) in _FIGURES.items():
         if not all(absent(row.get(name)) for row in rows):
             shown[heading] = [estimate(row, name, decimals) for row in rows]
     heading = ": ".join(filter(None, [spelled(words(first["structure"])), title]))
-    cells = pd.DataFrame(shown).to_string(index=False)
+    # Headings hold spaces, so one space would not tell them apart.
+    columns = [[heading, *cells] for heading, cells in shown.items()]
+    widths = [max(map(len, column)) for column in columns]
+    cells = "\n".join("  ".join(map(str.rjust, x, widths)) for x in zip(*columns, strict=True))
     return "\n\n".join([heading, cells, "\n".join(map(wrapped, notes))])
 
 

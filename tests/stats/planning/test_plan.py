@@ -171,7 +171,7 @@ def test_without_a_question_it_answers_what_the_results_can(results, rescans, ca
     text = " ".join(capsys.readouterr().out.split())
     assert "no wider than 0.1" in text
     assert "Give --true-change-sd" in text
-    assert "enrol/arm" not in text
+    assert "enrol per arm" not in text
     assert main(["plan", str(results), "--true-change-sd", "2"]) == 0
     expected = left(rescans, change_pct=1, true_change_sd_pct=2)
     assert "{n_per_arm} ({n_per_arm_low} to".format(**expected) in capsys.readouterr().out
