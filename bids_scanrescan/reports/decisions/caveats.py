@@ -39,7 +39,7 @@ _SENTENCES = {
     ),
     Reason.BEST_CASE: (
         "The size for two scans a visit assumes that their errors are independent. "
-        "The real saving will be smaller."
+        "The real saving may be smaller."
     ),
     Reason.HEAD_SIZE: "Volumes are adjusted for head size.",
 }

@@ -116,6 +116,10 @@ def _within(longest: int | None, allocation: Allocation, name: str) -> Allocatio
 def _describe(batch: Batch) -> Iterator[str]:
     for array in batch.arrays:
         people = array.participants
-        which = ", ".join(people) if len(people) <= 5 else f"{len(people):,} people, {people[0]} to {people[-1]}"
+        which = (
+            ", ".join(people)
+            if len(people) <= 5
+            else f"{len(people):,} people, {people[0]} to {people[-1]}"
+        )
         yield f"  Array {array.name}: {which}, each with {array.allocation}"
     yield f"  The group job: {batch.group}"
