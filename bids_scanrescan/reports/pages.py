@@ -28,8 +28,8 @@ _FOLDER = r"""[^\s/\\<>"':;,]+|[^\s/\\<>"':;,.]+(?: [^\s/\\<>"':;,=]+){1,3}"""
 # The folders of an absolute path. A JPEG in base 64 also starts with a slash.
 _FOLDERS = re.compile(
     rf"""/(?<![^\s"'`(\[=>:;,]/)(?<!base64,/)(?:(?<=file:/)//)?(?:(?:{_FOLDER})/)+"""
-    rf"""|\b[A-Z]:\\(?:(?:{_FOLDER})\\)+"""
 )
+_WINDOWS_FOLDERS = re.compile(rf"""\b[A-Z]:\\(?:(?:{_FOLDER})\\)+""")
 
 
 def without_folders(value: object) -> object:
@@ -37,6 +37,8 @@ def without_folders(value: object) -> object:
     if not isinstance(value, str):
         return value
     shortened = _FOLDERS.sub("…/", value)
+    if ":\\" in shortened:  # the search is slow, and figures are long
+        shortened = _WINDOWS_FOLDERS.sub("…/", shortened)
     return Markup(shortened) if isinstance(value, Markup) else shortened
 
 

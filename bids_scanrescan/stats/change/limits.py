@@ -76,16 +76,15 @@ def _pooled(sample: Sample, scores: Array, differences: Array, model_loa: Array)
     sums, terms = sample.by_structure(zeroed(squared)), sample.by_structure(~np.isnan(squared))
     n, n_pairs = (terms > 0).sum(axis=0), terms.sum(axis=0)
     loa = LIMIT_Z * np.sqrt(sums.sum(axis=0) / n_pairs)
+    own = [x[:, sides] for x in differences.swapaxes(0, 1) for sides in sample.sides.values()]
+    outside = [(np.abs(x) > limit).sum() for x, limit in zip(own, loa.flat, strict=True)]
+    cases = [(np.abs(x), 0.5) for x in own] + [(x, tail) for tail in TAILS for x in own]
+    values = [quantiles(x.ravel(), [level])[0] for x, level in cases]
     # Estimate, low and high of the median size and of each percentile.
-    robust, outside = np.full((3, 3, *loa.shape), np.nan), np.full(loa.shape, np.nan)
-    for (s, sides), m in product(enumerate(sample.sides.values()), range(len(loa))):
-        own = differences[:, m, sides]
-        outside[m, s] = 100 * (np.abs(own) > loa[m, s]).sum() / n_pairs[m, s]
-        for row, (values, level) in enumerate([(np.abs(own), 0.5), *((own, x) for x in TAILS)]):
-            if not row or n_pairs[m, s] >= _MIN_FOR_PERCENTILE:
-                robust[row, 0, m, s] = quantiles(values.ravel(), [level])[0]
-            if not row or n_pairs[m, s] >= _MIN_FOR_ITS_INTERVAL:
-                robust[row, 1:, m, s] = quantile_limits(sample.bootstrap, values, level)
+    robust = np.column_stack([values, quantile_limits(sample.bootstrap, cases)])
+    robust = np.moveaxis(robust.reshape(3, *loa.shape, 3), -1, 1)
+    robust[1:, :, n_pairs < _MIN_FOR_PERCENTILE] = np.nan
+    robust[1:, 1:, n_pairs < _MIN_FOR_ITS_INTERVAL] = np.nan
     robust[0] *= LIMIT_Z * MAD_TO_SD
     disagrees, shared = np.abs(model_loa / loa - 1) > _DISAGREEMENT, sample.shared_template[:, None]
     return {
@@ -95,7 +94,7 @@ def _pooled(sample: Sample, scores: Array, differences: Array, model_loa: Array)
         **with_limits("robust_loa", robust[0, 0], robust[0, 1:]),
         **with_limits("lower_percentile", robust[1, 0], robust[1, 1:]),
         **with_limits("upper_percentile", robust[2, 0], robust[2, 1:]),
-        "outside_pct": outside,
+        "outside_pct": 100 * np.reshape(outside, loa.shape) / n_pairs,
         "model_loa": model_loa,
         "model_disagrees": disagrees,
         "shared_template": shared,

@@ -1,6 +1,6 @@
 """Resampling whole families, which are mostly single people.
 
-A resample is a row of counts, so that its sums are one product.
+A resample is a column of counts, so that its sums are one product.
 """
 
 import zlib
@@ -36,7 +36,7 @@ class Bootstrap:
         return np.random.default_rng([self.seed, zlib.crc32(people.astype("<i8").tobytes())])
 
     def counts(self, people: Array) -> Array:
-        """How often each resample (a row) draws each of these people, given by their indices."""
+        """How often each resample (a column) draws each of these people, given by their indices."""
         return self._cached(people.astype(np.int64).tobytes())
 
     def _draw(self, key: bytes) -> Array:
@@ -47,23 +47,22 @@ class Bootstrap:
         # Resampling within small groups would hide much of the variation.
         if (sizes < _MIN_STRATUM).any():
             strata = np.zeros_like(strata)
-        generator, counts = self.generator(people), np.empty((self.resamples, len(firsts)))
+        generator, counts = self.generator(people), np.empty((len(firsts), self.resamples))
         for stratum in np.unique(strata):
             members = strata == stratum
             n = members.sum()
-            drawn = generator.integers(n, size=(self.resamples, n))
-            drawn += n * np.arange(self.resamples)[:, None]
-            counts[:, members] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(-1, n)
-        return counts if len(firsts) == len(people) else counts[:, family]
+            drawn = generator.integers(n, size=(self.resamples, n)) * self.resamples
+            drawn += np.arange(self.resamples)[:, None]
+            counts[members] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(n, -1)
+        return counts if len(firsts) == len(people) else counts[family]
 
     def sums(self, present: Array, *values: Array) -> list[Array]:
         """Resampled sums over the people with anything `present`. The first row is the sample's."""
         people = np.flatnonzero(present.reshape(len(present), -1).any(axis=1))
-        counts = self.counts(people)
-        return [
-            np.concatenate([x.sum(axis=0, keepdims=True), np.tensordot(counts, x, 1)])
-            for x in (each[people].astype(float) for each in values)
-        ]
+        parts = [x.reshape(len(x), -1)[people] for x in values]
+        own, ends = np.hstack(parts, dtype=float), np.cumsum([x.shape[1] for x in parts])
+        sums = np.split(np.vstack([own.sum(axis=0), self.counts(people).T @ own]), ends[:-1], 1)
+        return [x.reshape(len(x), *like.shape[1:]) for x, like in zip(sums, values, strict=True)]
 
     def _studentised(self, top: Array, bottom: Array) -> tuple[Array, Array, Array, Array]:
         present = (top > 0) | (bottom > 0)
@@ -103,23 +102,28 @@ def normal_estimate(replicates: Array, n: Array | int) -> Estimate:
     return t_estimate(finite(replicates[0]), only(usable, error), np.subtract(n, 1))
 
 
-def quantile_limits(bootstrap: Bootstrap, values: Array, level: float) -> Array:
-    """Percentile limits of a quantile of all `values`, which have a row for each person."""
-    present = ~np.isnan(values)
-    people = np.flatnonzero(present.any(axis=1))
-    if len(people) < MIN_PEOPLE:
-        return np.full(2, np.nan)
-    order = np.argsort(values[present], kind="stable")
-    ordered, owner = values[present][order], np.nonzero(present)[0][order]
-    # Only the ranks near the quantile can hold it in a resample.
-    n, centre = len(ordered), int(level * len(ordered))
-    reach = int(4 * np.sqrt(n * level * (1 - level) * values.shape[1])) + 10
-    start, stop = max(centre - reach, 0), min(centre + reach, n)
-    # Everyone is resampled, so that each structure and method shares one set of counts.
-    counts = bootstrap.counts(np.arange(len(values)))
-    before, total = (
-        counts @ np.bincount(owners, minlength=len(values)) for owners in (owner[:start], owner)
-    )
-    reached = before[:, None] + counts[:, owner[start:stop]].cumsum(axis=1)
-    rank = (reached < level * total[:, None]).sum(axis=1)
-    return quantiles(only(total > 0, ordered[np.minimum(start + rank, stop - 1)]), TAILS)
+def quantile_limits(bootstrap: Bootstrap, cases: list[tuple[Array, float]]) -> Array:
+    """Percentile limits of each case's quantile. Its values have a row for each person."""
+    # Everyone is resampled, so that all the cases share one product with the counts.
+    counts = bootstrap.counts(np.arange(size := len(cases[0][0])))
+    windows, owned = [], []
+    for values, level in cases:
+        present = ~np.isnan(values)
+        order = np.argsort(values[present], kind="stable")
+        ordered, owner = values[present][order], np.nonzero(present)[0][order]
+        # Only the ranks near the quantile can hold it in a resample.
+        n, centre = len(ordered), int(level * len(ordered))
+        reach = int(4 * np.sqrt(n * level * (1 - level) * values.shape[1])) + 10
+        near = slice(max(centre - reach, 0), centre + reach)
+        windows.append((ordered[near], owner[near], level, present.any(axis=1).sum()))
+        owned += [np.bincount(x, minlength=size) for x in (owner[: near.start], owner)]
+    limits, sums = np.full((len(cases), 2), np.nan), np.array(owned, float) @ counts
+    for case, (ordered, owner, level, people) in enumerate(windows):
+        reached, total = sums[2 * case : 2 * case + 2]
+        rank, needed = np.zeros(len(total), int), level * total
+        for person in owner[:-1]:
+            reached += counts[person]
+            rank += reached < needed
+        if people >= MIN_PEOPLE:
+            limits[case] = quantiles(only(total > 0, ordered[rank]), TAILS)
+    return limits

@@ -22,6 +22,7 @@ _STALLED_STEPS, _STALLED_GAIN = 20, 1e-4
 _NIL = 1e-5  # of a variance, beside the error that it adds to
 _FLAT = 1e-3  # a curvature of the deviance that says nothing
 _MOST_DENSE_TERMS = 12
+_SAME_INTERVAL = 0.1  # the CV of people's follow-up
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ class Layout:
         return np.bincount(self.person)
 
     @cached_property
-    def _first_visits(self) -> Array:
-        return np.asarray(np.cumsum(self.visits) - self.visits)
+    def _members(self) -> sparse.csr_array:
+        visits = np.arange(len(self.person))
+        return sparse.csr_array((np.ones(len(visits)), (self.person, visits)))
 
     @property
     def run_df(self) -> int:
@@ -51,7 +53,7 @@ class Layout:
 
     def by_person(self, values: Array) -> Array:
         """Sums over visits, along the last axis."""
-        return np.add.reduceat(values, self._first_visits, axis=-1)
+        return np.ascontiguousarray((self._members @ values.T).T)
 
     def of_visits(self, values: Array) -> Array:
         """Each person's value at each of their visits."""
@@ -268,7 +270,10 @@ class _Likelihood:
         run = self._within[-1, -1] / layout.run_df if layout.run_df else error
         if not run > 1e-16 or (df and not lines.scatter[-1, -1] + self._within[-1, -1] > 1e-16):
             raise NoFitError(Reason.NO_SCATTER)
-        visited = layout.run_df > 0 and len(layout.person) > people
+        # Two visits that are equally far apart for everyone cannot tell a day's error from a slope.
+        later = layout.years[layout.years > 0]
+        told_apart = df > 0 or bool(sloped and later.std() > _SAME_INTERVAL * later.mean())
+        visited = layout.run_df > 0 and told_apart
         variances = [
             max(lines.start[-1].var() - error, error) * layout.levels,
             0,
@@ -317,7 +322,9 @@ def _minimum(likelihood: _Likelihood) -> tuple[Array, _Surroundings | None]:
         step[list(free)] = -axes @ moves
         step *= scales
         if min(slopes @ moves, 100 * gain) < _SETTLED:
-            return point + step, around
+            # Along a flat ridge the last step can be long, and lead far uphill.
+            better = likelihood.at((point + step)[None])[0][0] < lowest
+            return point + step * better, around
         # Where intercepts do not vary, any correlation with slopes fits: a ring, without an end.
         if reached[-_STALLED_STEPS] - lowest < _STALLED_GAIN:
             return point, around

@@ -90,7 +90,7 @@ class ScannerEffects:
         verdict = pooling(only(linked, shift.value), *shift[1:], people, sample.options.margin_pct)
         ratio = only(compared, sd / sd[reference])
         quantiles = np.array([special.fdtri(dfs, dfs[reference], tail) for tail in TAILS[::-1]])
-        reach = only(linked, LIMIT_Z * np.sqrt(between))
+        reach = only(linked & (design.residual_df > 0), LIMIT_Z * np.sqrt(between))
         return {
             "reference_scanner": sample.scanners[reference],
             "n_linked": people,

@@ -28,6 +28,7 @@ from bids_scanrescan.study.structures import MISSING
 
 # Discriminability compares every scan with every other, so a large study gives a random part.
 MAX_SCANS, MAX_SCANS_EACH = 1000, 20
+_MOST_SHUFFLED = 500 * MAX_SCANS  # scans times permutations
 
 
 def multivariate(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
@@ -59,23 +60,18 @@ def _both(bootstrap: Bootstrap, people: Array, volumes: Array) -> Columns:
     return {
         "n": len(people),
         "n_structures": int(used.sum()),
-        **_i2c2(bootstrap.counts(people), standard),
+        **_i2c2(bootstrap, people, standard),
         **_distances(bootstrap, people, standard[:, :MAX_SCANS_EACH]),
         "reason": Reason.TOO_FEW if len(people) < MIN_PEOPLE else MISSING,
     }
 
 
-def _i2c2(counts: Array, standard: Array) -> Columns:
+def _i2c2(bootstrap: Bootstrap, people: Array, standard: Array) -> Columns:
     k = count(standard, axis=1)
-    terms = (
-        k,
-        k - (k > 0),
-        squares(standard, 1),
-        np.nansum(standard, 1),
-        np.nansum(standard**2, 1),
-    )
-    weights = np.vstack([np.ones(len(k)), counts])
-    n, df, within, total, total_squares = (weights @ term for term in terms)
+    terms = [k, k - (k > 0), squares(standard, 1), *(np.nansum(standard**x, 1) for x in (1, 2))]
+    own = np.hstack(terms)
+    sums = np.vstack([own.sum(axis=0), bootstrap.counts(people).T @ own])
+    n, df, within, total, total_squares = np.split(sums, len(terms), axis=1)
     share = (within / df).sum(axis=1) / ((total_squares - total**2 / n) / (n - 1)).sum(axis=1)
     return with_limits(
         "i2c2", 1 - share[0], 1 - np.exp(normal_estimate(np.log(share), len(k)).limits[::-1])
@@ -95,18 +91,23 @@ def _distances(bootstrap: Bootstrap, people: Array, standard: Array) -> Columns:
     # Rounded, so that a tie does not turn on the last digit.
     squared = squared.round(10)
     scan, rescan = np.nonzero((owner[:, None] == owner) & ~np.eye(len(owner), dtype=bool))
-    members = 1.0 * (np.arange(len(sizes))[:, None] == owner)
-    further = (np.sign(squared[scan] - squared[scan, rescan][:, None]) + 1) / 2
+    starts, wins = np.cumsum(sizes) - sizes, np.empty((len(sizes), len(sizes)))
     # For each two people: how often the second's scans are further than the first's own rescans.
-    wins, trials = members[:, scan] @ further @ members.T, np.outer(sizes * (sizes - 1.0), sizes)
+    for person, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        own = squared[start : start + size]
+        rescans = own[:, start : start + size][~np.eye(size, dtype=bool)].reshape(size, -1, 1)
+        further = (np.sign(own[:, None] - rescans).sum(axis=(0, 1)) + rescans.size) / 2
+        wins[person] = np.add.reduceat(further, starts)
+    trials = np.outer(sizes * (sizes - 1.0), sizes)
     for table in (wins, trials):
         np.fill_diagonal(table, 0)  # so nobody is compared with their own bootstrap copy
-    counts = bootstrap.counts(people[chosen])
+    counts = bootstrap.counts(people[chosen]).T
     resampled = ((counts @ wins) * counts).sum(axis=1) / ((counts @ trials) * counts).sum(axis=1)
     limits = only(len(sizes) >= MIN_PEOPLE, quantiles(resampled, TAILS))
     # Under a permutation both statistics are monotone in a sum over the pairs of one person.
     ranks = stats.rankdata(squared - np.eye(len(owner)), axis=1)
-    shuffled = generator.permuted(np.tile(np.arange(len(owner)), (bootstrap.resamples, 1)), axis=1)
+    turns = min(bootstrap.resamples, _MOST_SHUFFLED // len(owner))
+    shuffled = generator.permuted(np.tile(np.arange(len(owner)), (turns, 1)), axis=1)
     shuffled, once = np.vstack([np.arange(len(owner)), shuffled]), scan < rescan
     cells = shuffled[:, scan[once]] * len(owner) + shuffled[:, rescan[once]]
     within = squared.take(cells) @ (1 / sizes[owner[scan[once]]])

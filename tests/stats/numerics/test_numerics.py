@@ -82,10 +82,10 @@ def test_quantile_limits_equal_a_plain_bootstrap(level):
     bootstrap = Bootstrap(np.zeros(500), np.arange(500), 200, 0)
     resampled = [
         np.nanquantile(values.repeat(counts.astype(int), axis=0), level, method="inverted_cdf")
-        for counts in bootstrap.counts(np.arange(500))
+        for counts in bootstrap.counts(np.arange(500)).T
     ]
     assert_allclose(
-        quantile_limits(bootstrap, values, level), np.quantile(resampled, [0.025, 0.975])
+        quantile_limits(bootstrap, [(values, level)])[0], np.quantile(resampled, [0.025, 0.975])
     )
 
 

@@ -82,6 +82,14 @@ def test_a_balanced_study_gives_t_tests_of_own_slopes(months):
     assert row["p"] == pytest.approx(stats.ttest_ind(*own).pvalue, rel=1e-4)
 
 
+@pytest.mark.parametrize("runs", [1, 2])
+def test_two_visits_leave_a_flat_ridge_on_which_every_fit_stays(runs):
+    volumes = follow_up(300, (0, 12), runs=runs, visit_sd=1, jitter_days=0, structures=30)
+    tables = rates(volumes)
+    own = tables["person_slopes"].groupby("structure")[RATE].sem()
+    np.testing.assert_allclose(tables["slopes"].set_index("structure")["rate_se"], own, rtol=1e-3)
+
+
 def test_a_phantom_has_its_least_squares_drift():
     volumes = modelled(follow_up(1, np.arange(30) / 4, jitter_days=0))
     row, line = one(rates(volumes)["slopes"], n=1), stats.linregress(volumes["t"], volumes["y"])
