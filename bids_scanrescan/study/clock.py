@@ -18,13 +18,14 @@ _FIRST_MRI = (datetime(1980, 1, 1) - _EPOCH).days
 _DECADES = 20 * DAYS_PER["years"]
 _OLDEST = 125  # anything larger is not in years
 _SEVERAL = 3  # people; one or two may well have had all their visits on one day
+_MANY = 10  # people; so many are hardly ever scanned twice on one day
 _MOST_TIES = 0.1
 
 
 class Clock(StrEnum):
-    DATES = "dates"
-    ELAPSED = "times from baseline"
-    AGES = "ages"
+    DATES = "the dates"
+    ELAPSED = "each scan's time since baseline"
+    AGES = "the age at each visit"
 
 
 class Stamp(NamedTuple):
@@ -108,9 +109,9 @@ def _unreal_dates(stamps: Sequence[Stamp], people: list[list[int]]) -> dict[int,
     # Where every date lies ahead, they were all shifted, and their intervals still hold.
     tomorrow = (datetime.now(UTC).replace(tzinfo=None) - _EPOCH).days + 1
     if min(days.values()) <= tomorrow:
-        unreal |= {x: "its date lies in the future" for x, day in days.items() if day > tomorrow}
+        unreal |= {x: "the date is in the future" for x, day in days.items() if day > tomorrow}
     left = [{x: days[x] for x in own if x not in unreal} for own in dated]
-    return unreal | dict.fromkeys(_strays(left), "its date is decades from this person's others")
+    return unreal | dict.fromkeys(_strays(left), "the date is decades from this person's others")
 
 
 def _stand_ins(held: list[set[int]]) -> set[int]:
@@ -120,6 +121,7 @@ def _stand_ins(held: list[set[int]]) -> set[int]:
         day
         for day, count in people.items()
         if (count >= _SEVERAL and (count == len(held) or day < _FIRST_MRI))
+        or (count >= _MANY and (2 * count > len(held) or _is_new_year(day)))
         or (day < _FIRST_MRI and _is_new_year(day))
     }
 
