@@ -14,6 +14,7 @@ from bids_scanrescan.stats.worded import (
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.trial import Trial
 from bids_scanrescan.study.results.estimates import Estimates
+from bids_scanrescan.study.results.reasons import Reason
 
 __all__ = [
     "Analysis",
@@ -21,6 +22,7 @@ __all__ = [
     "Assessment",
     "Estimates",
     "Plan",
+    "Reason",
     "Trial",
     "analyse",
     "assess",
