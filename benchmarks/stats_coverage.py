@@ -131,7 +131,6 @@ def headline(sim):
             sim.covers(f"ICC: {design}", table, "icc_a1", icc)
         sim.covers(f"CV and SDC: {design}", table, "wcv_pct", error**0.5)
         if design == "two scans":
-            sim.covers("CV, bootstrap: two scans", table, "wcv_pct_boot", SCAN)
             true_change(sim, table)
     sim.covers("LoA of change, one side", table, "loa_pct", 1.96 * 2 * SCAN)
     for basis, runs, sides in (("wcv", 1, 1), ("wcv", 1, 2), ("loa", 2, 2)):

@@ -15,10 +15,10 @@ from bids_scanrescan.stats.change.fits import fit_structures, model_tables
 from bids_scanrescan.stats.change.limits import limit_tables
 from bids_scanrescan.stats.change.scores import Changes, find_changes
 from bids_scanrescan.stats.change.spread import change_spread
+from bids_scanrescan.stats.design_row import design
 from bids_scanrescan.stats.methods import between_methods, failures
 from bids_scanrescan.stats.methods.error_ratios import error_comparisons
 from bids_scanrescan.stats.methods.shares import Shares
-from bids_scanrescan.stats.notes import design, rate_notes, remarks
 from bids_scanrescan.stats.numerics.rows import Tables, with_reason
 from bids_scanrescan.stats.planning.sizes import trial_tables
 from bids_scanrescan.stats.rates.tables import modelled_tables
@@ -36,12 +36,13 @@ from bids_scanrescan.stats.sample.cube import FAILED, Sample
 from bids_scanrescan.stats.sample.head_size import adjust_for_head_size
 from bids_scanrescan.stats.sample.scan_sets import ScanSets, find_spans, headline_first, on_scanners
 from bids_scanrescan.stats.sample.suspect_rows import with_objections
-from bids_scanrescan.stats.sample.validation import check_further_tables
 from bids_scanrescan.stats.screening import screened
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.results.reasons import Reason
+from bids_scanrescan.study.results.remarks import rate_notes, remarks
 from bids_scanrescan.study.results.requirements import not_run
+from bids_scanrescan.study.table.validation import check_further_tables
 
 logger = logging.getLogger(__name__)
 _DEFAULTS = AnalysisOptions()
@@ -124,8 +125,8 @@ def analyse(
         if name.removesuffix("_both_sides") in _FROM_EVERY_SCAN and rest:
             tables[name] = with_reason(table, discordant.touches(table), Reason.DISCORDANT)
     begin("the ratios of errors")
-    blind = outcomes.blind_methods(tables["summary"], tables.get("summary_without_discordant"))
-    compared = error_comparisons(sample, headline, changes, outcomes.comparable(sample, blind))
+    poor_icc = outcomes.with_poor_icc(tables["summary"], tables.get("summary_without_discordant"))
+    compared = error_comparisons(sample, headline, changes, outcomes.comparable(sample, poor_icc))
     tables["error_comparisons"] = compared
     tables |= answers(tables, Shares.of(sample, sensitivity))
     begin("the agreement between methods")
@@ -153,7 +154,7 @@ def analyse(
         tables = {name: tables[name] for name in OF_ANY_VALUES if name in tables}
     if whole.origin.any():
         tables = with_signed(tables, whole.of_measures(whole.origin > 0), spans)
-    said = (*remarks(sample, tables), *rate_notes(timeline, tables), *notes)
+    said = (*remarks(tables), *rate_notes(tables, timeline.undated.sum()), *notes)
     return Analysis(sample.measure.with_own_names(tables), tuple(map(str, said)))
 
 
@@ -165,7 +166,7 @@ def _of_changes(
     tables |= trial_tables(tables) | failures.failure_tables(sample, None)
     tables["demographics"] = demographics(sample, participants)
     tables["scan_labels"] = points.scan_labels(sample)
-    said = (*rate_notes(timeline, tables), *notes)
+    said = (*rate_notes(tables, timeline.undated.sum()), *notes)
     return Analysis(_finished(tables, Kind.CHANGE, False), tuple(map(str, said)))
 
 

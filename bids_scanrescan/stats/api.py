@@ -12,9 +12,9 @@ from bids_scanrescan.stats.reliability.icc import complete_cases
 from bids_scanrescan.stats.reliability.reliability_tests import tests_of
 from bids_scanrescan.stats.reliability.scan_comparisons import reliability_columns
 from bids_scanrescan.stats.sample.cube import MethodName
-from bids_scanrescan.stats.sample.validation import labels, require_columns
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.results.reasons import NoFitError
+from bids_scanrescan.study.table.validation import labels, require_columns
 
 _TABLE = "the table"
 

@@ -4,13 +4,14 @@ This is the one module of `stats` that may import from `reports`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
 from bids_scanrescan.reports.decisions.assessment import assessment_notes
 from bids_scanrescan.reports.decisions.grant import grant_paragraph
 from bids_scanrescan.reports.decisions.plans import ICC_NOTE, plan_notes, unanswered
+from bids_scanrescan.reports.decisions.refusals import require_stated, what_is_missing
 from bids_scanrescan.stats.assessing.assessment import assess_changes
 from bids_scanrescan.stats.planning import plans
 from bids_scanrescan.stats.planning.icc_width import measured_iccs, people_for_icc
@@ -18,30 +19,11 @@ from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.options.trial import Trial
+from bids_scanrescan.study.results.estimates import Estimates
+from bids_scanrescan.study.results.worded import Assessment, Plan
 from bids_scanrescan.study.structures import MISSING
 
 _DEFAULTS = AnalysisOptions()
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The answer as a table, and the sentences that qualify it.
-
-    A trial also has `paragraphs` for a grant, one for each row; empty if that row has no answer.
-    """
-
-    table: pd.DataFrame
-    notes: tuple[str, ...]
-    paragraphs: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """`notes` are sentences for the reader. `refused` names methods that the reference lacks."""
-
-    table: pd.DataFrame
-    notes: tuple[str, ...]
-    refused: tuple[str, ...]
 
 
 def plan_trial(
@@ -77,7 +59,8 @@ def plan_trial(
         plan_trial(tables, Trial(slowing_pct=25, group="AD"), "hippocampus").table
     """
     if tables is None:
-        tables, records = {}, [plans.stated_record(trial, structure)]
+        require_stated(trial)
+        tables, records = {}, [Estimates(structure=structure or MISSING)]
     else:
         rows = plans.chosen_rows(tables, structure, hemisphere, method)
         records = plans.chosen_records(tables, rows, trial)
@@ -85,7 +68,8 @@ def plan_trial(
     if beside and not trial.months:
         raise UserError("beside", "the trial has no schedule of its own", "Give it `months`.")
     trials = [trial, *(replace(trial, months=tuple(months)) for months in beside)]
-    table = plans.plan_table(records, trials, plans.design_of(tables))
+    if (table := plans.plan_table(records, trials, plans.design_of(tables))).empty:
+        raise what_is_missing(records, trial)
     notes = dict.fromkeys([*plan_notes(table), *unanswered(records, table, trial)])
     kind = Kind.of(tables) if tables else Kind.OTHER
     paragraphs = (grant_paragraph(row, kind) for row in table.to_dict("records"))

@@ -192,4 +192,6 @@ def test_the_examples_in_the_docs_run(monkeypatch, capsys):
     monkeypatch.chdir(ORACLE.parents[1])
     page = Path("docs/python-api.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
-    assert "more_repeatable" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "more_repeatable" in printed
+    assert "Enrolling 58 people in each arm" in printed

@@ -4,7 +4,7 @@ from bids_scanrescan.reports.wording import Row, absent, duration, number
 from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 _SENTENCES = {
-    Reason.BLIND: ("There is no size for a method that cannot tell people apart."),
+    Reason.POOR_ICC: ("There is no size for a method that cannot tell people apart."),
     Reason.SINGULAR: (
         "The pilot could not estimate the SD of people's true rates, because its model's fit was "
         "singular. That SD may be larger, so the upper limit is the safer guide."

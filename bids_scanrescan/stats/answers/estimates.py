@@ -22,7 +22,7 @@ _SOURCES = (
     *("change_spread", "scanner_effects"),
 )
 TABLES = ("design", "shares", "sensitivity", *_SOURCES, *(f"{x}_both_sides" for x in _SOURCES))
-_OF_ERROR = (Reason.BLIND, Reason.DISCORDANT, Reason.ACROSS_SCANNERS)
+_OF_ERROR = (Reason.POOR_ICC, Reason.DISCORDANT, Reason.ACROSS_SCANNERS)
 
 
 def estimates_of(
@@ -102,7 +102,8 @@ def _error(rows: list[Row]) -> Error:
         causes = (Reason.TOO_FAR_APART, Reason.ONE_DIFFERENCE)
         return Error(Sd(reason=next((x for x in causes if x in said), Reason.NO_RESCANS)))
     row = close[0]
-    runs = [Sd(min(x["wcv_pct"], row["wcv_pct"]), x["df"]) for x in close if _of_one_visit(x)]
+    of_one_visit = (x for x in close if x["span"] == Span.SAME_VISIT)
+    runs = [Sd(min(x["wcv_pct"], row["wcv_pct"]), x["df"]) for x in of_one_visit]
     return Error(
         scan=Sd(row["wcv_pct"], row["df"]),
         gaussian_df=row["df_gaussian"],
@@ -111,10 +112,6 @@ def _error(rows: list[Row]) -> Error:
         run=runs[0] if runs else Error.run,
         failing=row["n_failed"] / (row["n_scans"] + row["n_failed"]),
     )
-
-
-def _of_one_visit(row: Row) -> bool:
-    return bool(row["span"] == Span.SAME_VISIT)
 
 
 def _scanner(row: Row) -> Scanner:
@@ -131,11 +128,8 @@ def _courses(
         if isnan(row["measured_slope_sd_pct"]):
             yield row["group"], next(iter(reasons_in(row["reason"])), Reason.FEW_FOLLOWED)
         else:
-            # Over the weeks of a rescan, a rate is all error.
-            yield (
-                row["group"],
-                _course(row) if row["days_median"] > retest_days else Reason.TOO_BRIEF,
-            )
+            is_brief = row["days_median"] <= retest_days  # over weeks, a rate is all error
+            yield row["group"], Reason.TOO_BRIEF if is_brief else _course(row)
     groups = {row["group"] for row in followed}
     for row in sorted(spreads, key=lambda row: row["span"] != Span.LONG):
         if row["span"] in (Span.LONG, Span.UNKNOWN) and row["n"] > 1 and row["group"] not in groups:

@@ -11,8 +11,8 @@ from bids_scanrescan.study.spellings import is_head_size, key, match_name
 from bids_scanrescan.study.structures import BY_NAME, MISSING
 
 # A method cannot tell people apart if its ICC of consistency is poor, and may be nearly nil.
-_POOR_ICC, _NEARLY_NIL = 0.5, 0.1
-Blind = set[tuple[str, str]]  # methods, each with a structure
+_POOR, _NEARLY_NIL = 0.5, 0.1
+PoorIcc = set[tuple[str, str]]  # methods, each with a structure
 
 
 def primary_structure(sample: Sample) -> str:
@@ -22,9 +22,8 @@ def primary_structure(sample: Sample) -> str:
     """
     outcomes = [name for name in sample.sides if not is_head_size(name)]
     if asked := sample.options.primary_structure:
-        alike = [
-            name for name in outcomes if key(name) in (key(asked), key(match_name(asked) or ""))
-        ]
+        spellings = key(asked), key(match_name(asked) or "")
+        alike = [name for name in outcomes if key(name) in spellings]
         if not alike:
             cause = "head size is no outcome" if is_head_size(asked) else f"there is no {asked}"
             raise UserError("--primary-structure", cause, f"Choose from {some(outcomes, 30)}.")
@@ -39,7 +38,7 @@ def primary_structure(sample: Sample) -> str:
     return max(outcomes, key=merit, default=MISSING)
 
 
-def blind_methods(summary: pd.DataFrame, without_discordant: pd.DataFrame | None) -> Blind:
+def with_poor_icc(summary: pd.DataFrame, without_discordant: pd.DataFrame | None) -> PoorIcc:
     """Judged over sides and groups, and without any broken scan, which would hide people too."""
     keys = ["method", "structure"]
     rows = pd.concat([without_discordant, summary[summary["headline"]]], ignore_index=True)
@@ -47,11 +46,13 @@ def blind_methods(summary: pd.DataFrame, without_discordant: pd.DataFrame | None
     figures = rows[["icc_c1", "icc_c1_low"]].mask(rows["wsd"] == 0, 0).dropna()
     weights, by = rows["n"].astype(float)[figures.index], [rows[name] for name in keys]
     means = figures.mul(weights, axis=0).groupby(by).sum().div(weights.groupby(by).sum(), axis=0)
-    return set(means.index[(means["icc_c1"] < _POOR_ICC) & (means["icc_c1_low"] < _NEARLY_NIL)])
+    return set(means.index[(means["icc_c1"] < _POOR) & (means["icc_c1_low"] < _NEARLY_NIL)])
 
 
-def are_blind(table: pd.DataFrame, blind: Blind, method: str = "method") -> Array:
-    return np.array([x in blind for x in zip(table[method], table["structure"], strict=True)], bool)
+def have_poor_icc(table: pd.DataFrame, poor_icc: PoorIcc, method: str = "method") -> Array:
+    return np.array(
+        [x in poor_icc for x in zip(table[method], table["structure"], strict=True)], bool
+    )
 
 
 def are_head_size(table: pd.DataFrame) -> Array:
@@ -59,16 +60,8 @@ def are_head_size(table: pd.DataFrame) -> Array:
     return table["structure"].isin(heads).to_numpy()
 
 
-def comparable(sample: Sample, blind: Blind) -> Array:
+def comparable(sample: Sample, poor_icc: PoorIcc) -> Array:
     """Method by structure: whether it may count towards a verdict over all structures."""
-    return np.array(
-        [
-            [
-                (str(method), name) not in blind
-                and not is_head_size(name)
-                and name not in sample.options.sums
-                for name in sample.sides
-            ]
-            for method in sample.methods
-        ]
-    )
+    outcomes = [not is_head_size(x) and x not in sample.options.sums for x in sample.sides]
+    poor = [[(str(method), x) in poor_icc for x in sample.sides] for method in sample.methods]
+    return np.asarray(np.array(outcomes) & ~np.array(poor))

@@ -27,9 +27,7 @@ def recommendations(tables: Tables) -> pd.DataFrame:
     summary, verdicts = tables["summary"], tables.get("verdicts", pd.DataFrame()).to_dict("records")
     headline = summary[summary["headline"] & (summary["n"] > 0) & ~are_head_size(summary)]
     headline = headline[~headline["structure"].isin([row["structure"] for row in rows])]
-    errors = {
-        name: headline[f"{x}_pct"] ** 2 for name, x in (("error", "sdc"), ("true", "sdc_true"))
-    }
+    errors = {"error": headline["sdc_pct"] ** 2, "true": headline["sdc_true_pct"] ** 2}
     figures = [*errors, "share_found_pct", "tells_people_apart"]
     methods = headline.assign(**errors).groupby(["structure", "group", "method"])[figures].mean()
     cases: dict[tuple[str, str], dict[str, Row]] = {}
@@ -65,9 +63,8 @@ def _by_error(methods: Mapping[str, Row], verdicts: list[Row]) -> Row:
     if len(able) < 2:
         name, ground = MISSING, Ground.ONE_METHOD if able else Ground.NO_METHOD
     else:
-        name, ground = _choose(
-            able, known, _beaten(verdicts, "better" if known else "more_repeatable")
-        )
+        claim = "better" if known else "more_repeatable"
+        name, ground = _choose(able, known, _beaten(verdicts, claim))
     return {"recommended": name, "ground": ground, "shares_known": known and bool(able)}
 
 

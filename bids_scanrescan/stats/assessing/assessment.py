@@ -13,7 +13,6 @@ from bids_scanrescan.stats.numerics.inference import t_estimate
 from bids_scanrescan.stats.numerics.rows import Columns, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.sample.arranging import arrange
 from bids_scanrescan.stats.sample.head_size import adjust_like
-from bids_scanrescan.stats.sample.validation import UNNAMED
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
@@ -21,6 +20,7 @@ from bids_scanrescan.study.results.assessed import Assessed
 from bids_scanrescan.study.results.reasons import Reason
 from bids_scanrescan.study.spans import DAYS_IN_A_YEAR
 from bids_scanrescan.study.structures import SIDES
+from bids_scanrescan.study.table.validation import UNNAMED
 
 _KEPT = [
     *("session_id_a", "session_id_b", "days", "n_visits", "scanner_a", "scanner_b"),
@@ -43,7 +43,7 @@ def assess_changes(
     changes["moved"] = changes["scanner_a"] != changes["scanner_b"]
     errors = known.errors()
     changes = changes[~changes["method"].isin(refused)].merge(errors, how="left")
-    lacking = changes["blind"].isna()
+    lacking = changes["poor_icc"].isna()
     if lacking.all():
         cause = f"it has no error for {some(_measures(changes), 5)}"
         raise UserError("the reference", cause, f"Give some of: {some(_measures(errors), 12)}.")
@@ -97,10 +97,10 @@ def _measures(table: pd.DataFrame) -> tuple[str, ...]:
 def _judged(changes: pd.DataFrame, known: Reference, contradicted: Array) -> pd.DataFrame:
     figures = changes[["first_mm3", "second_mm3", "rate", "leverage", "wcv_pct", "df"]]
     first, second, rate, leverage, cv, df = figures.to_numpy(float).T
-    blind, moved, switched = changes[["blind", "moved", "switched"]].to_numpy(bool).T
+    poor_icc, moved, switched = changes[["poor_icc", "moved", "switched"]].to_numpy(bool).T
     # Across scanners only their own error will do, as the reference measured it between them.
     bridged = changes[["scanner_a", "scanner_b"]].isin(known.scanners).all(axis=1).to_numpy()
-    paired, cv = ~np.isnan(first), only(~blind & (cv > 0) & (bridged | ~moved), cv)
+    paired, cv = ~np.isnan(first), only(~poor_icc & (cv > 0) & (bridged | ~moved), cv)
     first, rate = only(~contradicted, first), only(~contradicted, rate)
     change = t_estimate(100 * (second / first - 1), cv * np.hypot(first, second) / first, df)
     midway = switched & ~moved
@@ -113,17 +113,15 @@ def _judged(changes: pd.DataFrame, known: Reference, contradicted: Array) -> pd.
     reason = reasons(
         (~paired, Reason.ONE_VISIT),
         (contradicted, Reason.DATES_AGAINST_LABELS),
-        (paired & blind, Reason.BLIND),
-        (paired & ~blind & ~moved & np.isnan(cv), Reason.NO_REFERENCE),
-        (moved & ~blind & np.isnan(cv), Reason.OTHER_SCANNER),
+        (paired & poor_icc, Reason.POOR_ICC),
+        (paired & ~poor_icc & ~moved & np.isnan(cv), Reason.NO_REFERENCE),
+        (moved & ~poor_icc & np.isnan(cv), Reason.OTHER_SCANNER),
         (moved & ~np.isnan(cv), Reason.BRIDGED),
         (midway, Reason.SWITCH_MIDWAY),
     )
     columns |= {name: changes[name] for name in _KEPT}
-    table = changes[["participant_id", *MEASURE]].assign(
-        **columns, wcv_pct=cv, df=df, reason=reason
-    )
-    return whole_numbers(table)
+    table = changes[["participant_id", *MEASURE]]
+    return whole_numbers(table.assign(**columns, wcv_pct=cv, df=df, reason=reason))
 
 
 def _outside(value: Array, limits: Array) -> "pd.Series[bool]":

@@ -11,11 +11,11 @@ from bids_scanrescan.stats.answers.estimates import estimates_of
 from bids_scanrescan.stats.methods.shares import versions_of
 from bids_scanrescan.stats.sample.arranging import refuse_signed
 from bids_scanrescan.stats.sample.cube import ALL, Sample
-from bids_scanrescan.stats.sample.validation import UNNAMED
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.results.estimates import Estimates
 from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.validation import UNNAMED
 
 MEASURE = ["method", "structure", "hemisphere"]
 _ABOUT = "the reference"
@@ -92,7 +92,7 @@ class Reference:
             {
                 **{name: getattr(record, name) for name in MEASURE},
                 "moved": moved,
-                "blind": record.blind,
+                "poor_icc": record.poor_icc,
                 "span": error.span or MISSING,
                 "group": record.group if error.span == Span.UNKNOWN else ALL,
                 "n_reference": error.people,

@@ -11,8 +11,8 @@ from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables
 from bids_scanrescan.stats.reliability.scan_comparisons import spread_columns
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
 from bids_scanrescan.stats.sample.scan_sets import common_word, day_columns
-from bids_scanrescan.stats.sample.validation import labels
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.validation import labels
 
 _MOST_LEVELS = 8
 _WHISKER = 1.5

@@ -8,11 +8,7 @@ from scipy import special
 
 from bids_scanrescan.stats.change.covariances import MODELS
 from bids_scanrescan.stats.change.model import ChangeFit, ChangeModel
-from bids_scanrescan.stats.change.scores import (
-    OUTCOMES,
-    Changes,
-    squared_differences,
-)
+from bids_scanrescan.stats.change.scores import OUTCOMES, Changes, squared_differences
 from bids_scanrescan.stats.numerics.arrays import Array, mean, only
 from bids_scanrescan.stats.numerics.inference import REPEATABILITY, TAILS, with_adjusted_p
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables, reasons
@@ -33,16 +29,12 @@ class StructureFit:
         found = self.model.results[name] if self.model and name else None
         return found if isinstance(found, ChangeFit) else None
 
-    @property
-    def preferred(self) -> ChangeFit | None:
-        """From the selected model, or from the simplest that tells the methods apart."""
-        return self.estimates(self.model.for_contrasts if self.model else None)
-
-    def placed(self, values: Array, size: int) -> Array:
-        """Values of the methods in the model, among NaN for all `size` methods."""
-        placed = np.full(size, np.nan)
-        placed[self.methods[self.fitted]] = values
-        return placed
+    def preferred_sem(self, size: int) -> Array:
+        """Of all `size` methods, from the selected model or the simplest that tells them apart."""
+        sem = np.full(size, np.nan)
+        if self.model and (found := self.estimates(self.model.for_contrasts)):
+            sem[self.methods[self.fitted]] = np.sqrt(found.sem_squared)
+        return sem
 
     def failure(self, name: str) -> str:
         found = self.model.results[name] if self.model else Reason.NO_ERROR

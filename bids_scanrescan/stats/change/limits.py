@@ -5,12 +5,7 @@ from itertools import product
 import numpy as np
 
 from bids_scanrescan.stats.change.fits import Fits
-from bids_scanrescan.stats.change.scores import (
-    OUTCOMES,
-    Changes,
-    first_two,
-    squared_differences,
-)
+from bids_scanrescan.stats.change.scores import OUTCOMES, Changes, first_two, squared_differences
 from bids_scanrescan.stats.numerics.arrays import (
     Array,
     count,
@@ -55,8 +50,8 @@ def limit_tables(changes: Changes, fits: Fits) -> Tables:
         )
         modelled = np.full((len(sample.methods), len(sample.sides)), np.nan)
         for s, structure in enumerate(sample.sides):
-            if (fit := fits.get((outcome, failed, structure))) and (found := fit.preferred):
-                modelled[:, s] = fit.placed(np.sqrt(found.sem_squared), len(modelled))
+            if fit := fits.get((outcome, failed, structure)):
+                modelled[:, s] = fit.preferred_sem(len(modelled))
         pooled.add(
             keys,
             sample.method_axis,

@@ -8,9 +8,9 @@ import numpy as np
 
 from bids_scanrescan.stats.numerics.arrays import Array, first_present, only, variance
 from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.stats.sample.scan_order import run_letter
 from bids_scanrescan.stats.sample.scan_sets import span_between
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.study.table.scan_order import run_letter
 
 OUTCOMES = ("ul", "pct")
 

@@ -46,6 +46,7 @@ def method_agreement(
         percent = percent_difference(both[:, :, 0], both[:, :, 1])
         means = mean(percent, axis=1)
         n = count(means)
+        error = np.sqrt(variance(means) / n)
         rows.add(
             {"failed": failed} | names,
             sample.measure_axis,
@@ -55,9 +56,7 @@ def method_agreement(
             dice_pct=mean(mean(dice, axis=1)),
             **_limits(difference, "mm3"),
             **_limits(percent, "pct"),
-            **pooling(
-                mean(means), np.sqrt(variance(means) / n), n - 1, n, sample.options.margin_pct
-            ),
+            **pooling(mean(means), error, n - 1, n, sample.options.margin_pct),
             **{name: x for name, x in iccs.items() if name.startswith(("icc_a1", "icc_c1"))},
         )
     table = whole_numbers(rows.frame())
@@ -66,10 +65,8 @@ def method_agreement(
 
 def _error_ratios(agreement: pd.DataFrame, compared: pd.DataFrame) -> Columns:
     """Of method_b over method_a, with the sides together, and in the largest of any groups."""
-    keys, ends = (
-        ["failed", "method_a", "method_b", "structure"],
-        ["ratio", "ratio_high", "ratio_low"],
-    )
+    keys = ["failed", "method_a", "method_b", "structure"]
+    ends = ["ratio", "ratio_high", "ratio_low"]
     ratios = np.full((3, len(agreement)), np.nan)
     if len(compared):
         own = compared[(compared["basis"] == "wcv") & (compared["span"] != Span.LONG)]

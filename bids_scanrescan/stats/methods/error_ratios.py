@@ -53,14 +53,8 @@ def _limits_of_agreement(rows: Rows, changes: Changes, failed: str, pooled: Arra
         ]
         keys = {"failed": failed, "basis": "loa", "span": Span.SAME_VISIT, "group": ALL} | names
         shared = bool(sample.shared_template[[a, b]].any())
-        _add(
-            rows,
-            sample,
-            keys,
-            [*map(zeroed, squares), ~np.isnan(squares[0])],
-            pooled[a] & pooled[b],
-            shared,
-        )
+        sums = [*map(zeroed, squares), ~np.isnan(squares[0])]
+        _add(rows, sample, keys, sums, pooled[a] & pooled[b], shared)
 
 
 def _coefficients_of_variation(

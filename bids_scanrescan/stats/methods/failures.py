@@ -9,6 +9,7 @@ from bids_scanrescan.stats.numerics.arrays import Array, finite
 from bids_scanrescan.stats.numerics.inference import ALPHA
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, Tables, with_limits
 from bids_scanrescan.stats.sample.cube import ALL, Sample
+from bids_scanrescan.study.results.reasons import Absence
 from bids_scanrescan.study.structures import MISSING
 
 
@@ -93,10 +94,7 @@ def missing(sample: Sample) -> pd.DataFrame:
     labels["scan"] = sample.scan_names[at[1]]
     has = np.asarray(~np.isnan(sample.volumes))
     lacking, absent = sample.offered & ~has[at], np.asarray(~has[at].any(axis=2))
-    causes = {
-        "invalid": sample.invalid[at].any(axis=2),
-        "person absent": has.sum(axis=(1, 3))[at[0]] == 0,
-    }
+    causes = [sample.invalid[at].any(axis=2), has.sum(axis=(1, 3))[at[0]] == 0]
     offered = sample.offered.sum(axis=1)
     rows.add(
         labels,
@@ -105,7 +103,7 @@ def missing(sample: Sample) -> pd.DataFrame:
         keep=absent,
         n_missing=offered,
         n_structures=offered,
-        reason=np.select(list(causes.values()), list(causes), "scan absent"),
+        reason=np.select(causes, [Absence.INVALID, Absence.PERSON], Absence.SCAN),
     )
     rows.add(
         labels,
@@ -114,6 +112,6 @@ def missing(sample: Sample) -> pd.DataFrame:
         keep=lacking & ~absent[..., None],
         n_missing=1,
         n_structures=offered[:, None],
-        reason=np.where(sample.invalid[at], "invalid", f"no {sample.measure.noun}"),
+        reason=np.where(sample.invalid[at], Absence.INVALID, f"no {sample.measure.noun}"),
     )
     return rows.frame().sort_values("participant_id", kind="stable", ignore_index=True)

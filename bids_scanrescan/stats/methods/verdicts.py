@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bids_scanrescan.stats.answers.outcomes import Blind, are_blind, are_head_size
+from bids_scanrescan.stats.answers.outcomes import PoorIcc, are_head_size, have_poor_icc
 from bids_scanrescan.stats.methods.error_ratios import with_all_p
 from bids_scanrescan.stats.methods.shares import Shares, divided, with_its_limits
 from bids_scanrescan.stats.numerics.arrays import Array
@@ -24,7 +24,7 @@ _WINNERS = ["more_repeatable", "better"]
 
 
 def verdicts(
-    comparisons: pd.DataFrame, summary: pd.DataFrame, shares: Shares, blind: Blind
+    comparisons: pd.DataFrame, summary: pd.DataFrame, shares: Shares, poor_icc: PoorIcc
 ) -> pd.DataFrame:
     """On the headline's error, and on no other."""
     if comparisons.empty:
@@ -37,18 +37,17 @@ def verdicts(
         return table
     kept = table[_KEYS].merge(comparisons[comparisons["failed"] == "included"], how="left")
     found, shown = _shares(table, shares), _shown_ratios(table, headline)
-    kept = _judged(kept.assign(failed="included"), found, blind, shown * np.nan)
-    table = _judged(table, found, blind, shown)
+    kept = _judged(kept.assign(failed="included"), found, poor_icc, shown * np.nan)
+    table = _judged(table, found, poor_icc, shown)
     table = table.assign(**{f"{name}_with_failures": kept[name] for name in _WINNERS})
-    unable = are_blind(table, blind, "method_a") | are_blind(table, blind, "method_b")
-    table = with_reason(table, unable, Reason.BLIND)
+    unable = have_poor_icc(table, poor_icc, "method_a") | have_poor_icc(table, poor_icc, "method_b")
+    table = with_reason(table, unable, Reason.POOR_ICC)
     table = with_reason(table, (table["span"] == Span.LONG).to_numpy(), Reason.CHANGE_COUNTS)
     table = with_reason(table, (table["span"] == Span.UNKNOWN).to_numpy(), Reason.UNDATED)
     scanners = dict(zip(headline["group"], headline["scanners"], strict=True))
     table["scanners"] = table["group"].map(scanners)
-    table = with_reason(
-        table, (table["scanners"] == "different").to_numpy(), Reason.ACROSS_SCANNERS
-    )
+    crossed = (table["scanners"] == "different").to_numpy()
+    table = with_reason(table, crossed, Reason.ACROSS_SCANNERS)
     cases = {
         Verdict.BETTER: table["better"] != MISSING,
         # Where the shares are known, a method that is only more repeatable has not won.
@@ -83,19 +82,16 @@ def _shown_ratios(table: pd.DataFrame, headline: pd.DataFrame) -> Array:
     """Of the headline's errors, each of which rests on all of that method's scans."""
     keys = [headline[name] for name in ("group", "method", "structure")]
     logs = (np.log((headline["wcv_pct"] ** 2).groupby(keys).mean()) / 2).to_dict()
-    first, second = (
-        [
-            np.mean([logs.get((group, method, name), np.nan) for name in structures])
-            for group, method, structures in zip(
-                table["group"], table[x], _about(table), strict=True
-            )
-        ]
-        for x in _PAIR
-    )
-    return np.asarray(np.exp(np.subtract(first, second)))
+    ratios = []
+    for (group, a, b), names in zip(
+        table[["group", *_PAIR]].to_numpy(), _about(table), strict=True
+    ):
+        own = [logs.get((group, a, x), np.nan) - logs.get((group, b, x), np.nan) for x in names]
+        ratios.append(np.exp(np.mean(own)))
+    return np.array(ratios)
 
 
-def _judged(table: pd.DataFrame, shares: Array, blind: Blind, shown: Array) -> pd.DataFrame:
+def _judged(table: pd.DataFrame, shares: Array, poor_icc: PoorIcc, shown: Array) -> pd.DataFrame:
     barred = table["span"] == Span.LONG
     table = with_all_p(table.assign(p=table["p"].mask(barred)))
     ratios = table[["ratio", "ratio_low", "ratio_high"]].mask(barred, axis=0).to_numpy(float).T
@@ -105,19 +101,19 @@ def _judged(table: pd.DataFrame, shares: Array, blind: Blind, shown: Array) -> p
     z = special.ndtri(TAILS[1]) * np.log(value) / np.log(np.where(value < 1, high, low) / value)
     p = with_all_p(table.assign(p=2 * special.ndtr(-np.abs(z))))["p_adjusted"]
     return table.assign(
-        more_repeatable=_winner(table, ratios, table["p_adjusted"], blind, shown),
+        more_repeatable=_winner(table, ratios, table["p_adjusted"], poor_icc, shown),
         **with_limits("corrected_ratio", value, stated_limits(value, corrected[1:])),
-        better=_winner(table, corrected, p, blind, shown / of_shares[0]),
+        better=_winner(table, corrected, p, poor_icc, shown / of_shares[0]),
     )
 
 
 def _winner(
-    table: pd.DataFrame, ratios: Array, p: "pd.Series[float]", blind: Blind, shown: Array
+    table: pd.DataFrame, ratios: Array, p: "pd.Series[float]", poor_icc: PoorIcc, shown: Array
 ) -> Array:
     """From method_a's error over method_b's, with limits. None wins against the `shown` ratio."""
     less = (ratios[2] < 1) & ~(shown >= 1), (ratios[1] > 1) & ~(shown <= 1)
     wins = [
-        (p < ALPHA) & x & ~are_blind(table, blind, name)
+        (p < ALPHA) & x & ~have_poor_icc(table, poor_icc, name)
         for name, x in zip(_PAIR, less, strict=True)
     ]
     return np.select(wins, [table[name] for name in _PAIR], MISSING)

@@ -29,9 +29,8 @@ class EffectiveDf(NamedTuple):
         inflation = (deviations**2).sum(axis=0) / total**2 * n / (n - 1) * df / 2
         inflation = only(n > 1, inflation)
         weight = n * ~np.isnan(inflation)
-        leaning = (zeroed(weight * inflation) + _ITS_WEIGHT * _USUAL_INFLATION) / (
-            weight + _ITS_WEIGHT
-        )
+        leaning = zeroed(weight * inflation) + _ITS_WEIGHT * _USUAL_INFLATION
+        leaning /= weight + _ITS_WEIGHT
         # Even errors that are all one person's leave the fewest that are ever used.
         spare = np.maximum(df - FEWEST_DF, 0)
         return cls(*(FEWEST_DF + spare / np.fmax(x, 1) for x in (inflation, leaning)))

@@ -39,14 +39,11 @@ class Rows:
 
     def frame(self) -> pd.DataFrame:
         kinds = {name: x.dtype for block in self._blocks for name, x in block.items()}
-        columns = {}
+        columns, sized = {}, [(x, len(next(iter(x.values())))) for x in self._blocks]
         for name, kind in kinds.items():
             absent = _array(MISSING if kind.kind == "O" else np.nan)
             columns[name] = np.concatenate(
-                [
-                    block[name] if name in block else absent.repeat(len(next(iter(block.values()))))
-                    for block in self._blocks
-                ]
+                [x[name] if name in x else absent.repeat(size) for x, size in sized]
             )
         return pd.DataFrame(columns, copy=False)
 
@@ -79,6 +76,6 @@ def with_reason(table: pd.DataFrame, holds: Array, reason: str) -> pd.DataFrame:
 
 def whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Counts (n and n_...) as integers that may be n/a."""
-    counts = [name for name in table if str(name).partition("_")[0] == "n"]
+    counts = [name for name in table.columns if name.partition("_")[0] == "n"]
     # DataFrame.astype would take every other column apart too, which is slow in a wide table.
     return table.assign(**{name: table[name].astype("Int64") for name in counts})

@@ -36,13 +36,8 @@ from bids_scanrescan.study.spans import DAYS_IN_A_YEAR, Span
 from bids_scanrescan.study.structures import MISSING
 
 _MUCH_LONGER = 1.5
-_OF_COURSE = (
-    Reason.CURVED,
-    Reason.DISCORDANT,
-    Reason.HEAVY_DROPOUT,
-    Reason.LEAVERS_DIFFER,
-    Reason.UNDATED,
-)
+_OF_DROPOUT = (Reason.HEAVY_DROPOUT, Reason.LEAVERS_DIFFER)
+_OF_COURSE = (Reason.CURVED, Reason.DISCORDANT, Reason.UNDATED, *_OF_DROPOUT)
 
 
 @dataclass(frozen=True)
@@ -162,7 +157,7 @@ def _rows(case: _Case, trial: Trial) -> Iterator[Columns]:
     for scans, error in enumerate((variances.one, variances.two), start=1):
         person = Person(variances.slope[0], error[0], *variances.of_starts)
         complete = variances.slope + leverage(case.months) * error
-        sd = only((complete > 0) & (not record.blind), np.sqrt(complete))
+        sd = only((complete > 0) & (not record.poor_icc), np.sqrt(complete))
         # Losses and a change of scanner multiply the SD, and its limits alike.
         costs = {
             name: np.sqrt(rate_variance(case.months, person, leaving, failing, each)) / sd[0]
@@ -234,11 +229,8 @@ def _figures(case: _Case, trial: Trial, person: Person) -> Columns:
     # A share scales what was stated as true change. What the pilot measured has it already.
     stated = (trial.change_pct, trial.people, trial.stated_sd, trial.rate_pct_per_year)
     share = case.record.share if stated.count(None) < len(stated) else None
-    mean, spread = (
-        ("rate_pct_per_year", "slope_sd_pct")
-        if trial.months
-        else ("mean_change_pct", "change_sd_pct")
-    )
+    mean = "rate_pct_per_year" if trial.months else "mean_change_pct"
+    spread = "slope_sd_pct" if trial.months else "change_sd_pct"
     return {
         mean: case.rate[0] * case.unit,
         spread: np.sqrt(person.slope) * case.unit if case.variances.split else nan,

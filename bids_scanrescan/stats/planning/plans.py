@@ -1,9 +1,8 @@
-"""A user's question about a trial: which estimates answer it, or what must be stated first."""
+"""A user's question about a trial: which estimates answer it, and on which schedule."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.answers.estimates import estimates_of
@@ -13,14 +12,10 @@ from bids_scanrescan.stats.sample.cube import BOTH, MethodName
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.trial import Trial
 from bids_scanrescan.study.results.estimates import Estimates
-from bids_scanrescan.study.results.reasons import Reason
-from bids_scanrescan.study.spans import Span
 from bids_scanrescan.study.spellings import is_head_size, key, match_structure, parse_side
 from bids_scanrescan.study.structures import MISSING
 
 Results = Mapping[str, pd.DataFrame]
-_NOT_RESCANS = (Span.UNKNOWN, None)
-_BRIDGE = "Scan some people on both scanners, days apart."
 
 
 def design_of(tables: Results) -> dict[str, str]:
@@ -104,10 +99,10 @@ def on_schedule(trial: Trial, records: Sequence[Estimates]) -> Trial:
 def plan_table(
     records: Sequence[Estimates], trials: Sequence[Trial], design: Mapping[str, str]
 ) -> pd.DataFrame:
-    """The rows of each schedule. The headline is of the first."""
+    """The rows of each schedule. The headline is of the first, and without it there are none."""
     first, *others = (size_trials(records, trial) for trial in trials)
     if first.empty:
-        raise _what_is_missing(records, trials[0])
+        return first
     first = with_headline(first, design.get("control_group"), design.get("untreated_group"))
     table = pd.concat([first, *(x.assign(headline=False) for x in others)], ignore_index=True)
     return table.sort_values(["method", "hemisphere"], kind="stable", ignore_index=True)
@@ -136,65 +131,3 @@ def with_headline(table: pd.DataFrame, control: str | None, untreated: str | Non
     first = ranks.sort_values(list(ranks.columns), kind="stable")
     first = first.drop_duplicates(["method", "structure"])
     return table.assign(headline=table.index.isin(first.index))
-
-
-def stated_record(trial: Trial, structure: str | None) -> Estimates:
-    """Without a pilot, the trial states every figure."""
-    wanted = {"--true-change-sd": trial.stated_sd, "--error-sd": trial.error_sd_pct}
-    if trial.slowing_pct is not None:
-        wanted["--rate"] = trial.rate_pct_per_year
-    if lacking := [option for option, figure in wanted.items() if figure is None]:
-        remedy = f"Give a pilot's RESULTS_DIR, or give {' and '.join(lacking)} from a paper."
-        raise UserError("plan", "there is no pilot, and not every figure is stated", remedy)
-    return Estimates(structure=structure or MISSING)
-
-
-def _what_is_missing(records: Sequence[Estimates], trial: Trial) -> UserError:
-    asked = [x for x in records if trial.is_for(x.group)]
-    courses = [x.course for x in asked if x.course]
-    undated = any(np.isnan(x.years) for x in courses)
-    failures = {x.no_course for x in asked} - {None, Reason.NOT_FOLLOWED, Reason.TOO_BRIEF}
-    needs_course = trial.stated_sd is None or trial.slowing_pct is not None
-    crossed = any(
-        Reason.ACROSS_SCANNERS in x.caveats and x.error.span in _NOT_RESCANS for x in asked
-    )
-    if needs_course and not courses and (Reason.CONFOUNDED in failures or crossed):
-        return UserError("the results", Reason.CONFOUNDED.words, _BRIDGE)
-    if needs_course and not courses and failures:
-        cause = f"there is no rate of change, since {min(filter(None, failures)).words}"
-        return UserError(
-            "the results", cause, "State the effect with --change and --true-change-sd."
-        )
-    if not courses and not any(x.error.scan.known for x in asked) and trial.stated_sd is None:
-        cause = "too few people have two usable scans of this structure"
-        return UserError("the results", cause, "A plan needs rescans or a follow-up.")
-    if needs_course and undated and trial.months:
-        remedy = "Run the analysis again with --days-between, or with dates."
-        return UserError("--months", "the visits have no dates, so there is no rate", remedy)
-    if trial.slowing_pct is not None and not courses and trial.rate_pct_per_year is None:
-        cause = "no group of several people was followed for long enough to measure its change"
-        return UserError(
-            "--slowing", cause, "Give --rate, --true-change-sd and --months from a paper."
-        )
-    if trial.excess_over and not any(x.course for x in records if x.group == trial.excess_over):
-        cause = f"the change of {trial.excess_over} was not measured"
-        return UserError("--excess-over", cause, "Name another group, or leave it out.")
-    if trial.stated_sd is not None:
-        cause = "too few scans were close in time, so error cannot be told from true change"
-        return UserError(
-            "--true-change-sd",
-            cause,
-            "Leave it out to use the observed spread, or give --error-sd.",
-        )
-    remedy = (
-        "Give --true-change-sd PCT: the SD between people of their true percent change "
-        f"{'a year' if trial.months else 'over your study'}, from an earlier study. "
-        "Give 0 only if everyone changes alike."
-    )
-    if undated:
-        remedy += (
-            " If the undated visits were as far apart as yours will be, "
-            "give --true-change-sd measured."
-        )
-    cause = "rescans measure error, but not how much true change differs between people"
-    return UserError("--true-change-sd", cause, remedy)

@@ -30,14 +30,9 @@ def trial_tables(tables: Tables) -> Tables:
     sizes = _sizes(records, design["control_group"], design.get("untreated_group", MISSING))
     scenarios = _scenarios(records)
     primary = [x for x in records if x.structure == design["primary_structure"]]
-    lengths = [_lengths(primary, scenarios, trial) for trial in _SCENARIOS]
-    return {
-        "trial_size": sizes,
-        "trial_scenarios": scenarios,
-        "trial_lengths": pd.concat(
-            [_lengths(primary, sizes, _SLOWING), *lengths], ignore_index=True
-        ),
-    }
+    assumed = [_lengths(primary, scenarios, trial) for trial in _SCENARIOS]
+    lengths = pd.concat([_lengths(primary, sizes, _SLOWING), *assumed], ignore_index=True)
+    return {"trial_size": sizes, "trial_scenarios": scenarios, "trial_lengths": lengths}
 
 
 def _sizes(records: Sequence[Estimates], control: str, untreated: str) -> pd.DataFrame:
@@ -68,9 +63,8 @@ def _lengths(records: Sequence[Estimates], quoted: pd.DataFrame, trial: Trial) -
     """The trials that are quoted, at other lengths and with a visit every six months."""
     if quoted.empty:
         return quoted
-    quoted = quoted.loc[
-        quoted["headline"], ["method", "hemisphere", "structure", "group"]
-    ].drop_duplicates()
+    keys = ["method", "hemisphere", "structure", "group"]
+    quoted = quoted.loc[quoted["headline"], keys].drop_duplicates()
     sides = set(zip(quoted["method"], quoted["hemisphere"], strict=True))
     records, plans = [x for x in records if (x.method, x.hemisphere) in sides], []
     for length in LENGTHS_MONTHS:

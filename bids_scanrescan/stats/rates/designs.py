@@ -96,6 +96,17 @@ class Design:
             terms |= {Term(Effect.COVARIATE_RATE, n): x * self.years for n, x in values.items()}
         return terms
 
+    @cached_property
+    def rates_of_sites(self) -> set[Term]:
+        """Of the covariates that have one value on each scanner, as a column of sites has."""
+        own, usual = (
+            self._covariates[self.at[0]],
+            np.empty((self.scanners[-1] + 1, self._covariates.shape[1])),
+        )
+        usual[self.scanner] = own
+        alike = np.flatnonzero((own == usual[self.scanner]).all(axis=0))
+        return {Term(Effect.COVARIATE_RATE, number) for number in alike}
+
     def curve(self) -> Terms:
         """Zero at the end of the usual follow-up, so that a rate is still the mean over it."""
         return {Term(Effect.CURVE): self.years * (self.years - np.median(self.follow_up))}

@@ -65,7 +65,7 @@ class Layout:
         return np.add.reduceat(values, np.cumsum(self.runs) - self.runs, axis=-1) / self.runs
 
 
-class OwnLines:
+class PersonLines:
     """Each person's weighted line through each row of `means`, whose columns are visits."""
 
     def __init__(self, layout: Layout, means: Array, visit_variance: float = 0.0) -> None:
@@ -79,9 +79,8 @@ class OwnLines:
         self.sloped = spread > 1e-18
         self.spread = spread * self.sloped  # the sum of squares of the times
         self.level = layout.by_person(weights * means) / total
-        self.slope = layout.by_person(weights * time * means) / np.where(
-            self.sloped, spread, np.inf
-        )
+        moment = layout.by_person(weights * time * means)
+        self.slope = moment / np.where(self.sloped, spread, np.inf)
         self.slope[np.abs(self.slope) < 1e-11] = 0  # rounding, in a term that is constant
         self.start = self.level - self.centre * self.slope
         self.log_determinant = np.log(layout.runs / weights).sum()
@@ -180,7 +179,7 @@ class LinesFit:
     def predicted_lines(self, values: Array) -> Array:
         """Each person's intercept and slope, through each row of `values`."""
         ratio = self.visit_variance / self.run_variance
-        own = OwnLines(self.layout, self.layout.visit_means(values), ratio)
+        own = PersonLines(self.layout, self.layout.visit_means(values), ratio)
         return own.predicted(self.people / self.run_variance)
 
     def about_lines(self, values: Array) -> Array:
@@ -235,15 +234,15 @@ class _Likelihood:
         self.layout, self._means = layout, layout.visit_means(columns)
         deviations = columns - self._means[:, layout.visit] if layout.run_df else columns[:, :0]
         self._within = deviations @ deviations.T
-        self._plain = OwnLines(layout, self._means)
+        self._plain = PersonLines(layout, self._means)
         self.df = len(layout.visit) - len(columns) + 1
         if not layout.levels:
             self.df -= len(layout.visits)
         # The error of a typical person's slope, over that of a run.
         self._leverage = self._plain.sloped.sum() / (self._plain.spread.sum() or 1)
 
-    def lines(self, visit_sd: float) -> OwnLines:
-        return OwnLines(self.layout, self._means, visit_sd**2) if visit_sd else self._plain
+    def lines(self, visit_sd: float) -> PersonLines:
+        return PersonLines(self.layout, self._means, visit_sd**2) if visit_sd else self._plain
 
     def at(self, points: Array) -> tuple[Array, Array]:
         """The profiled deviance less its constant, and the cross-products' Cholesky factors."""

@@ -3,7 +3,7 @@
 100 ln(value) ~ (group + covariates) * years + scanner [+ years^2] + (1 + years | person)
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,8 +47,8 @@ class Model:
         values = values - values.mean()
         return cls(design, names, rows, values, fit_lines(design.layout, rows, values))
 
-    def with_terms(self, terms: Terms) -> "Model":
-        own = dict(zip(self.terms, self.rows, strict=True))
+    def with_terms(self, terms: Terms, without: Collection[Term] = ()) -> "Model":
+        own = {x: row for x, row in zip(self.terms, self.rows, strict=True) if x not in without}
         return Model.of(self.design, own | terms, self.values)
 
     def for_shifts(self) -> "Model":
@@ -65,6 +65,9 @@ class Model:
     def unit(self, term: Term) -> Array:
         """The contrast that is this term. One that the model lacks is its baseline, and zero."""
         return np.array([float(each == term) for each in self.terms])
+
+    def has_rates(self, groups: Collection[str]) -> bool:
+        return all(Term(Effect.RATE, name) in self.terms for name in groups)
 
     def among(self, *effects: Effect) -> Array:
         return np.array([term.effect in effects for term in self.terms], bool)

@@ -19,13 +19,10 @@ class OwnRates:
 
     def __init__(self, sample: Sample, timeline: Timeline) -> None:
         self.sample, self._timeline = sample, timeline
-        shape = (6, len(sample.people), *sample.offered.shape)
-        self.slope, self._error, self._predicted, self._df, self.years, self._visits = np.full(
-            shape, np.nan
-        )
-        self._drawn = np.concatenate(
-            [_spaced(x[timeline.followed[x]]) for _, x in sample.by_group()]
-        )
+        blank = np.full((6, len(sample.people), *sample.offered.shape), np.nan)
+        self.slope, self._error, self._predicted, self._df, self.years, self._visits = blank
+        followed = (people[timeline.followed[people]] for _, people in sample.by_group())
+        self._drawn = np.concatenate(list(map(_spaced, followed)))
         self._courses = np.full((len(self._drawn), *sample.volumes.shape[1:]), np.nan)
 
     def add(self, group: GroupRate, m: int, k: int) -> None:
@@ -90,6 +87,5 @@ class OwnRates:
 
 def _spaced(people: Array) -> Array:
     """People stand in order of size, so an even spacing is a fair sample."""
-    return np.asarray(
-        people[np.linspace(0, len(people) - 1, min(len(people), MOST_DRAWN)).astype(int)]
-    )
+    places = np.linspace(0, len(people) - 1, min(len(people), MOST_DRAWN))
+    return people[places.astype(int)]

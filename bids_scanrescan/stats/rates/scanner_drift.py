@@ -16,6 +16,8 @@ def drift_columns(model: Model, size: int, measures: int) -> Columns:
     """Of each of `size` scanners. `measures` is how many are searched for a drift in all."""
     figures, drifting, tested = np.full((5, size), np.nan), np.zeros(size, bool), _followed(model)
     if len(tested) > 1:
+        if hiding := model.design.rates_of_sites:  # they would account for any drift
+            model = model.with_terms({}, without=hiding)
         found, named, retested = _step_down(model, tested, ALPHA / measures)
         value, (low, high), p = found.estimate
         adjusted, known = p.copy(), ~np.isnan(p)

@@ -49,9 +49,7 @@ class Scatter:
             makers.append(maker)
         return makers, equations.reshape(size, size)
 
-    def _residuals(
-        self, values: Array, makers: list[Array]
-    ) -> Iterator[tuple[Array, Array, Array]]:
+    def _residuals(self, values: Array, makers: list[Array]) -> Iterator[tuple[Array, ...]]:
         for (scans, scanner, _), maker in zip(self._blocks, makers, strict=True):
             yield (maker @ values[scans][..., None])[..., 0], scanner, maker
 

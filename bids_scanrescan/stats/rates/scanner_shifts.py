@@ -72,10 +72,8 @@ class ScannerEffects:
         modelled, linked = np.isin(everyone, design.scanners), old != everyone
         reference = np.where(linked, old, main)
         compared = modelled & (everyone != main)
-        apart = compared.copy()
-        apart[compared] = (
-            design.mixed[compared[: len(design.mixed)]] == design.mixed[reference[compared]]
-        )
+        mixed = np.resize(design.mixed, self._size)
+        apart = compared & (mixed == mixed[reference])
         apart &= linked | design.layout.levels
         variances, dfs = np.full((2, self._size), np.nan)
         scatter = self._scatter(design)
@@ -91,6 +89,7 @@ class ScannerEffects:
         ratio = only(compared, sd / sd[reference])
         quantiles = np.array([special.fdtri(dfs, dfs[reference], tail) for tail in TAILS[::-1]])
         reach = only(linked & (design.residual_df > 0), LIMIT_Z * np.sqrt(between))
+        switch = scatter.switch_variance(model.residuals) if moved.any() else np.nan
         return {
             "reference_scanner": sample.scanners[reference],
             "n_linked": people,
@@ -103,9 +102,7 @@ class ScannerEffects:
             **with_limits("error_sd_pct", sd, stated_limits(sd, sd_limits(sd, dfs))),
             **with_limits("error_ratio", ratio, stated_limits(ratio, ratio / np.sqrt(quantiles))),
             "error_df": dfs,
-            "switch_sd_pct": np.sqrt(scatter.switch_variance(model.residuals))
-            if moved.any()
-            else np.nan,
+            "switch_sd_pct": np.sqrt(switch),
             **drift_columns(model, self._size, self._measures),
             "reason": reasons(
                 (~modelled & dated, Reason.CONFOUNDED),
@@ -126,10 +123,8 @@ class ScannerEffects:
         shifts = np.where(old == np.arange(self._size), 0, figures["shift_pct"])
         unknown = np.isin(sample.group_names, design.groups, invert=True)[sample.group_numbers]
         shift = only(~unknown[:, None], shifts[sample.scanner])
-        squares, df = (
-            zeroed(figures["error_df"] * figures["error_sd_pct"] ** 2),
-            zeroed(figures["error_df"]),
-        )
+        df = zeroed(figures["error_df"])
+        squares = df * zeroed(figures["error_sd_pct"]) ** 2
         scale = np.sqrt((squares + _POOLED_DF * squares.sum() / df.sum()) / (df + _POOLED_DF))
         kept, excess = (scale[old] / scale)[design.scanner], np.full(shift.shape, np.nan)
         excess[design.at] = model.fit.about_lines(model.residuals[None])[0] * (1 - kept)

@@ -138,10 +138,8 @@ class GroupRate:
             return row, False
         scores, information = model.scores(left[design.person] * design.years ** [[0], [1]])
         of_level = information[0, 1] / (information[0, 0] or 1)
-        score, own = (
-            scores[1:] - of_level * scores[0],
-            information[1, 1:] - of_level * information[0, 1],
-        )
+        score = scores[1:] - of_level * scores[0]
+        own = information[1, 1:] - of_level * information[0, 1]
         found = model.added(score, own, model.rate_df).estimate
         row |= with_limits("leavers_difference_pct_per_year", found.value[0], found.limits[:, 0])
         return row, bool(found.p[0] < CLEAR)

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.inference import adjusted, benjamini_hochberg, holm
 from bids_scanrescan.stats.numerics.rows import Columns, Tables, whole_numbers
-from bids_scanrescan.stats.rates.designs import Effect, Term, designer
+from bids_scanrescan.stats.rates.designs import designer
 from bids_scanrescan.stats.rates.differences import difference, pairs_of, shared_years
 from bids_scanrescan.stats.rates.model import Model, whole_model
 from bids_scanrescan.stats.rates.own_rates import OwnRates
@@ -70,11 +70,8 @@ class _Fits:
     def _pairs(self) -> list[tuple[str, str]]:
         sample = self._sample
         sizes = pd.Series(sample.groups[self._timeline.followed]).value_counts()
-        untreated, control = (
-            untreated_group(sample.groups),
-            control_group(sample.groups, sample.options),
-        )
-        first = sample.options.control_group or untreated or control
+        stated, control = sample.options.control_group, control_group(sample.groups, sample.options)
+        first = stated or untreated_group(sample.groups) or control
         return list(pairs_of(sorted(sizes.index, key=lambda x: (x != first, -sizes[x], x))))
 
     def _models(self, logs: Array) -> Models:
@@ -141,26 +138,19 @@ class _Fits:
         self, pair: tuple[str, str], logs: Array, model: Model, rows: dict[str, Columns]
     ) -> list[Columns]:
         """Where the change curves, over the time for which both groups were followed."""
-        if not all(Term(Effect.RATE, name) in model.terms for name in pair):
+        if not model.has_rates(pair):
             return []
-        if not model.curves or np.isnan(years := shared_years(model.design, pair)):
-            return [difference(model, pair, rows)]
-        shared = self._models(only(self._timeline.years <= years, logs))
-        if isinstance(shared, Reason) or any(
-            Term(Effect.RATE, x) not in shared[0].terms for x in pair
-        ):
-            return [difference(model, pair, rows)]
-        row = difference(shared[0], pair, rows)
-        said = as_cell([*reasons_in(row["reason"]), Reason.SHARED_FOLLOW_UP])
-        return [
-            row | {"to_month": round(12 * np.median(shared[0].design.follow_up)), "reason": said}
-        ]
+        if model.curves and not np.isnan(years := shared_years(model.design, pair)):
+            shared = self._models(only(self._timeline.years <= years, logs))
+            if not isinstance(shared, Reason) and shared[0].has_rates(pair):
+                row = difference(shared[0], pair, rows)
+                row["reason"] = as_cell([*reasons_in(row["reason"]), Reason.SHARED_FOLLOW_UP])
+                return [row | {"to_month": round(12 * np.median(shared[0].design.follow_up))}]
+        return [difference(model, pair, rows)]
 
     def tables(self) -> Tables:
-        tables = {
-            "slopes": with_intervals(self._slopes),
-            "slopes_early": with_intervals(self._early),
-        }
+        tables = {"slopes": with_intervals(self._slopes)}
+        tables["slopes_early"] = with_intervals(self._early)
         if self._differences:
             table, family = pd.DataFrame(self._differences), ["method", "group_a", "group_b"]
             tables["slope_differences"] = whole_numbers(table).assign(

@@ -18,8 +18,8 @@ from bids_scanrescan.stats.numerics.inference import mean_estimate
 from bids_scanrescan.stats.numerics.rows import Rows, with_limits
 from bids_scanrescan.stats.reliability.scan_comparisons import pairwise
 from bids_scanrescan.stats.sample.cube import ALL, FAILED, Sample
-from bids_scanrescan.stats.sample.validation import labels, run_number
 from bids_scanrescan.study.scans import SCAN_IDS
+from bids_scanrescan.study.table.validation import labels, run_number
 
 _MEASURE = ["method", "structure", "hemisphere"]
 

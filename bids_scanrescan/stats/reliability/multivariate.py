@@ -37,9 +37,8 @@ def multivariate(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
         people, firsts = np.unique(sets.person, return_index=True)
         for failed in FAILED:
             if failed == "excluded" or sample.failed[:, :, m].any():
-                volumes = without_drift(sets.with_shift(), sample.values(failed)[:, :, m])[0][
-                    firsts
-                ]
+                own = sample.values(failed)[:, :, m]
+                volumes = without_drift(sets.with_shift(), own)[0][firsts]
                 found = _both(sample.bootstrap, people, volumes)
             if found:
                 rows.append({"failed": failed, "method": str(method)} | sets.keys | found)

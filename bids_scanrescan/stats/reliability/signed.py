@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bids_scanrescan.stats.answers.outcomes import blind_methods
+from bids_scanrescan.stats.answers.outcomes import with_poor_icc
 from bids_scanrescan.stats.answers.true_change import in_true_change
 from bids_scanrescan.stats.change.scores import find_changes
 from bids_scanrescan.stats.methods.shares import Shares
@@ -22,7 +22,7 @@ def with_signed(tables: Tables, sample: Sample, spans: list[ScanSets]) -> Tables
     summary = summarise(sample, spans, find_changes(sample))
     shares = Shares.of(sample, None).table(summary)
     own = {
-        "summary": in_true_change(summary, shares, blind_methods(summary, None)),
+        "summary": in_true_change(summary, shares, with_poor_icc(summary, None)),
         "reliability": reliability(sample),
         "descriptives": descriptives(sample),
     }

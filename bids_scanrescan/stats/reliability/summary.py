@@ -70,7 +70,6 @@ def _error(sample: Sample, sets: ScanSets, method: int, volumes: Array) -> Colum
     detectable = only((sets.span != Span.LONG) & (wsd > 0), REPEATABILITY)
     used = within if enough.all() else whole
     n = (used.by_person(used.variance, len(sample.people))[1] > 0).sum(axis=0)
-    resampled = sample.bootstrap.mean_square_limits(cv_squares, n_sets)
     return {
         "n": n,
         "n_scans": count(used.values, (0, 1)),
@@ -80,8 +79,6 @@ def _error(sample: Sample, sets: ScanSets, method: int, volumes: Array) -> Colum
         **_iccs(whole.mean_squares(), [only(enough, x / df) for x in of_sd]),
         **with_limits("wsd", wsd, of_sd.limits(wsd)),
         **with_limits("wcv_pct", wcv, of_cv.limits(wcv)),
-        "wcv_pct_boot_low": resampled[0],
-        "wcv_pct_boot_high": resampled[1],
         "df": only(enough, of_cv.high),
         "df_gaussian": only(enough, df),
         **with_limits("sdc_mm3", detectable * wsd, of_sd.limits(detectable * wsd)),
@@ -99,11 +96,8 @@ def _iccs(table: icc.MeanSquares, shrinks: list[Array]) -> Columns:
     )
     columns: Columns = {}
     for name in ("icc_a1", "icc_c1"):
-        limits = (
-            np.minimum(np.maximum(lower[f"{name}_low"], -1), lower[name]),
-            upper[f"{name}_high"],
-        )
-        columns |= with_limits(name, lower[name], limits)
+        low = np.minimum(np.maximum(lower[f"{name}_low"], -1), lower[name])
+        columns |= with_limits(name, lower[name], (low, upper[f"{name}_high"]))
     return columns
 
 

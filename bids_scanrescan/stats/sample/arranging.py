@@ -9,15 +9,15 @@ from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.bootstrap import Bootstrap
 from bids_scanrescan.stats.sample.cube import MethodName, Sample
 from bids_scanrescan.stats.sample.groups import Facts
-from bids_scanrescan.stats.sample.scan_order import label_scans, scan_days
 from bids_scanrescan.stats.sample.suspect_rows import objections_to
-from bids_scanrescan.stats.sample.validation import checked, label, labels, refuse, run_number
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.results.notes import Note
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.scan_order import label_scans, scan_days
+from bids_scanrescan.study.table.validation import checked, label, labels, refuse, run_number
 
 MAX_CELLS = 30_000_000
 MAX_SCANS_EACH = 500

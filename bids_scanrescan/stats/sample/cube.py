@@ -11,11 +11,11 @@ import pandas as pd
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.bootstrap import Bootstrap
 from bids_scanrescan.stats.numerics.rows import Columns
-from bids_scanrescan.stats.sample.scan_order import run_letter
 from bids_scanrescan.study.methods import split_stream
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.scan_order import run_letter
 
 ALL = "all"
 BOTH = "both"
@@ -107,9 +107,8 @@ class Sample:
         days = only(self.scanned & (self.least_gap == 0)[:, None], self.days)
         for column in range(1, len(self.visit)):
             earlier, day = days[:, :column], days[:, [column]]
-            close = (np.floor(earlier) == np.floor(day)) | (
-                np.abs(earlier - day) < _SAME_VISIT_DAYS
-            )
+            close = np.floor(earlier) == np.floor(day)
+            close |= np.abs(earlier - day) < _SAME_VISIT_DAYS
             joins = np.flatnonzero(close.any(axis=1))
             own = self.visit == self.visit[column]
             sitting[np.ix_(joins, own)] = sitting[joins, close[joins].argmax(axis=1), None]

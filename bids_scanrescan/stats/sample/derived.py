@@ -7,12 +7,12 @@ import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array
 from bids_scanrescan.stats.sample.cube import Sample
-from bids_scanrescan.stats.sample.validation import labels, require_columns, value_column
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import VOLUME_COLUMN, Kind
 from bids_scanrescan.study.spellings import key, match_name
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.validation import labels, require_columns, value_column
 
 _TABLE = "the table of changes"
 _BASELINE = 100.0
@@ -65,9 +65,8 @@ def as_levels(changes: pd.DataFrame, options: AnalysisOptions) -> pd.DataFrame:
     days = changes.get("days_from_baseline", pd.Series(np.nan, changes.index))
     days = pd.to_numeric(days, errors="coerce").astype(float)
     stated = pd.Series(labels(changes.get("group", days)), changes.index).astype(object)
-    days = days.fillna(stated.map(options.days_between_by_group)).fillna(
-        options.days_between or np.nan
-    )
+    days = days.fillna(stated.map(options.days_between_by_group))
+    days = days.fillna(options.days_between or np.nan)
     if (undated := days.isna() & change.notna()).any():
         people = some(changes["participant_id"][undated].unique())
         cause = f"it does not say how long after baseline {people} were scanned"

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import Array
-from bids_scanrescan.stats.sample.validation import labels
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.results.notes import Note
 from bids_scanrescan.study.spellings import key
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.validation import labels
 
 _CONTROL = re.compile(
     r"(healthy[ _-]?)?(controls?|ctrl?|ctl|con)|healthy|normal|non[ _-]?demented|hc|nc|cn", re.I

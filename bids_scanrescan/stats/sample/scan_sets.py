@@ -36,9 +36,8 @@ class ScanSets:
     @property
     def members(self) -> Array:
         """Set by occasion by member: 1 where the scan is of that occasion."""
-        return np.asarray(
-            1.0 * (self.occasion[:, None] == np.arange(self.occasion.max() + 1)[:, None])
-        )
+        occasions = np.arange(self.occasion.max() + 1)[:, None]
+        return np.asarray(1.0 * (self.occasion[:, None] == occasions))
 
     @property
     def df(self) -> int:

@@ -40,15 +40,13 @@ def objections_to(
     copied = judged & (original >= 0)
     wrong = judged & passes & outside[places] & ~table["has_labels"].to_numpy() & ~copied
     failures = [
-        f"impossible {kind.noun} (outside {low:g} to {high:.0f} {kind.code})"
+        Note.IMPOSSIBLE_ONE.format(noun=kind.noun, low=low, high=high, unit=kind.code)
         for low, high in limits.T[places[3][wrong]]
     ]
     row_of = np.zeros(volumes.shape[:2], int)
     row_of[places[:2]] = np.arange(len(table))
-    repeats = [
-        f"a copy: every {kind.noun} is that of {name}"
-        for name in _scan_names(table.iloc[row_of[places[0][copied], original[copied]]])
-    ]
+    originals = _scan_names(table.iloc[row_of[places[0][copied], original[copied]]])
+    repeats = [Note.COPY.format(noun=kind.noun, scan=name) for name in originals]
     if wrong.any():
         rows = table[wrong]
         sides = rows["hemisphere"].astype(str).map(SIDES).fillna("")
@@ -63,14 +61,9 @@ def objections_to(
     if foreign.any():
         names = some(measures["structure"].to_numpy()[foreign.any(axis=0)], 3)
         notes.append(Note.NOT_HUMAN.format(plural=kind.plural, names=names, unit=kind.unit))
-    return pd.DataFrame(
-        {
-            "qc": ["fail"] * len(failures) + ["invalid"] * len(repeats),
-            "qc_reason": failures + repeats,
-        },
-        np.concatenate([np.flatnonzero(wrong), np.flatnonzero(copied)]),
-        dtype=object,
-    )
+    qc = ["fail"] * len(failures) + ["invalid"] * len(repeats)
+    places_in_table = np.concatenate([np.flatnonzero(wrong), np.flatnonzero(copied)])
+    return pd.DataFrame({"qc": qc, "qc_reason": failures + repeats}, places_in_table, dtype=object)
 
 
 def with_objections(volumes: pd.DataFrame, objections: pd.DataFrame) -> pd.DataFrame:
@@ -127,7 +120,7 @@ def _copies(volumes: Array) -> Array:
     """Person by scan by method: the earlier scan whose every volume this one repeats, or -1.
 
     Rounded volumes can agree by chance, so a method's repeats are copies only if there are too
-    many for that. A method that never varies is left alone: it is blind, and the summary says so.
+    many for that. A method that never varies is left alone: the summary says that its ICC is poor.
     """
     weights = np.random.default_rng(0).uniform(1, 2, volumes.shape[3])
     marks = only(count(volumes, 3) > 0, (zeroed(volumes) * weights).sum(axis=3))

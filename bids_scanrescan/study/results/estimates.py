@@ -73,11 +73,6 @@ class Share:
     loss_pct: float
     source: str
 
-    @property
-    def applied(self) -> float:
-        """What an error or an effect is scaled by. No share makes an error or a trial smaller."""
-        return min(self.value, 1.0)
-
 
 @dataclass(frozen=True)
 class Scanner:
@@ -112,8 +107,8 @@ class Estimates:
     caveats: tuple[Reason, ...] = ()  # the assumptions that failed, other than a course's own
 
     @property
-    def blind(self) -> bool:
-        return Reason.BLIND in self.caveats
+    def poor_icc(self) -> bool:
+        return Reason.POOR_ICC in self.caveats
 
     def course_over(self, months: float) -> Course | None:
         """The one for a trial of this length: of the first visits that reach so far."""

@@ -14,6 +14,8 @@ class Note(StrEnum):
     VERSIONS = "{method} holds versions {versions}; each is a method of its own."
     CHANGED_GROUP = "People who change group ({n}) count in the group of their first scan."
     IMPOSSIBLE = "Some {plural} that no brain has are failed ({n:,}): {listed}."
+    IMPOSSIBLE_ONE = "impossible {noun} (outside {low:g} to {high:.0f} {unit})"
+    COPY = "a copy: every {noun} is that of {scan}"
     NO_RESCAN_GIVES = "Any {noun} that no rescan could give is failed ({n:,}): {listed}."
     NO_RESCAN_GIVES_ONE = "no rescan could give this {noun} ({off:+.0f}% from the person's others)"
     COPIES = (

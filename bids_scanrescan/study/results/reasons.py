@@ -21,7 +21,7 @@ class Reason(StrEnum):
     IDENTICAL = "identical_values", "each person's values are identical, which rescans never are"
     TOO_FAR_APART = "too_far_apart", "visits this far apart give no detectable change"
     NO_RUNS = "one_scan_a_visit", "no visit had two scans"
-    BLIND = "cannot_tell_people_apart", "the method cannot tell people apart"
+    POOR_ICC = "cannot_tell_people_apart", "the method cannot tell people apart"
     DISCORDANT = "discordant_scan", "a scan that is far from that person's others is included"
     ACROSS_SCANNERS = "across_scanners", "the scans compared are from different scanners"
     # Of an ICC.
@@ -118,6 +118,14 @@ def in_words(cell: object) -> list[str]:
     """A phrase for each reason of a cell. Earlier releases stored the phrases themselves."""
     codes = cell.split(SEPARATOR) if isinstance(cell, str) and cell != MISSING else []
     return [_BY_CODE[code].words if code in _BY_CODE else code for code in codes]
+
+
+class Absence(StrEnum):
+    """Why a method has no values for a scan."""
+
+    INVALID = "invalid"
+    PERSON = "person absent"
+    SCAN = "scan absent"
 
 
 class Pooling(StrEnum):

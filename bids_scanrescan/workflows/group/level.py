@@ -37,12 +37,12 @@ from bids_scanrescan.reports.group.console import summary_lines
 from bids_scanrescan.reports.group.page import write_group_page
 from bids_scanrescan.reports.review.page import has_review_page, write_review_page
 from bids_scanrescan.stats import analyse
-from bids_scanrescan.stats.answers.older import up_to_date
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.methods import MethodRequest
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.options.settings import Settings
+from bids_scanrescan.workflows.group.older_tables import up_to_date
 from bids_scanrescan.workflows.group.rating import tell_participant_pages, with_ratings
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from pathlib import Path
 from bids_scanrescan.derivatives.group_folder import one_analysis
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.stats.answers.estimates import TABLES, estimates_of
-from bids_scanrescan.stats.answers.older import up_to_date
 from bids_scanrescan.stats.numerics.rows import Tables
 from bids_scanrescan.study.errors import UserError
+from bids_scanrescan.workflows.group.older_tables import up_to_date
 
 _RERUN = "Give the output folder of the group level, or of scanrescan stats."
 # A study of percent changes has rates, and no summary.

@@ -70,8 +70,8 @@ def test_the_recommendation(noise, shares, recommended, ground):
 @pytest.mark.parametrize("days", [[0, 7], [0, 400]])
 def test_a_method_that_cannot_tell_people_apart_wins_nothing(days):
     volumes = study(20, runs=2, noise={"a": 1, "b": 1}, days=days, change=-2)
-    blind = volumes["method"] == "b"
-    volumes.loc[blind, "volume_mm3"] = np.random.default_rng(0).normal(4000, 8, blind.sum())
+    constant = volumes["method"] == "b"
+    volumes.loc[constant, "volume_mm3"] = np.random.default_rng(0).normal(4000, 8, constant.sum())
     tables = quick(volumes).tables
     verdict = one(tables["verdicts"])
     assert (verdict["more_repeatable"], verdict["ratio_low"] > 1) == ("n/a", True)

@@ -59,8 +59,8 @@ def test_a_method_that_finds_half_the_change_needs_more_people(rescans):
     assert seen["detectable_change_pct"] == pytest.approx(
         sd * TTestIndPower().solve_power(nobs1=50, alpha=0.05, power=0.8), rel=1e-4
     )
-    blind = rescans | {"sensitivity": sensitivity_table({"a": 0})}
-    assert left(blind, change_pct=2, true_change_sd_pct=2)["n_per_arm"] is None
+    finds_none = rescans | {"sensitivity": sensitivity_table({"a": 0})}
+    assert left(finds_none, change_pct=2, true_change_sd_pct=2)["n_per_arm"] is None
 
 
 @pytest.mark.parametrize("asked", [{"change_pct": 2}, {"people": 50}])

@@ -25,9 +25,3 @@ def test_oasis_from_the_file_to_the_paragraph(shared_data, tmp_path, monkeypatch
     printed = " ".join(capsys.readouterr().out.split())
     for quoted in " ".join(re.findall(r"^> (.*)", PAGE, re.M)).split("[…]"):
         assert quoted.strip() in printed
-
-
-def test_the_python_example_runs(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT)
-    exec("".join(re.findall(r"```python\n(.*?)```", PAGE, re.S)), {})
-    assert "Enrolling 58 people in each arm" in capsys.readouterr().out

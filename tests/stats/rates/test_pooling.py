@@ -30,6 +30,8 @@ def test_only_the_site_that_drifts_is_named():
     assert row["scanner"] == "site3"
     assert row["drift_pct_per_year_low"] < -3 < row["drift_pct_per_year_high"]
     assert list(found["drift_p_holm"] < 0.05) == list(found["drifting"])
+    adjusted = effects(volumes, covariates=("scanner",))
+    assert list(adjusted["drift_p"]) == pytest.approx(list(found["drift_p"]), rel=1e-3)
 
 
 def test_a_site_of_patients_does_not_drift():

@@ -113,14 +113,14 @@ def test_a_discordant_volume_stays_in_and_is_named(design):
     assert "discordant_scan" in found["reason"]
     without = one(tables["summary_without_discordant"], **LEFT)
     assert without["wcv_pct"] == pytest.approx(wanted["wcv_pct"])
-    assert max(found["wcv_pct_high"], found["wcv_pct_boot_high"]) < 5 * found["wcv_pct"]
+    assert found["wcv_pct_high"] < 5 * found["wcv_pct"]
 
 
 def test_no_limit_is_absurd_beside_a_broken_scan():
     volumes = study(10, runs=2, days=[0, 7], noise={"a": 0.3, "b": 0.3})
     for name, table in quick(scaled(volumes, 0.3, **ODD, run="1", method="a")).tables.items():
         for column in table.filter(regex="^(wcv_pct|sdc_pct|loa|ratio|n_per_arm).*_high$"):
-            value = table[column.removesuffix("_high").removesuffix("_boot").removesuffix("_ci")]
+            value = table[column.removesuffix("_high").removesuffix("_ci")]
             assert not (table[column] > 100 * value).any(), (name, column)
 
 

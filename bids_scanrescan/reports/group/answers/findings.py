@@ -36,19 +36,21 @@ class Findings:
 
     @cached_property
     def methods(self) -> list[str]:
-        """Any that is recommended comes first, then the steadiest, and last any that is blind."""
+        """Any that is recommended comes first, then the steadiest, and last any with a poor ICC."""
         chosen = {row["recommended"] for row in self.rows("recommendations")}
         named = {row["method"] for row in (*self.headline, *self.rows("slopes"))}
         by_method = grouped(self.headline, "method")
         return sorted(
             (method for method in self.results.methods if method in named),
-            key=lambda x: (x not in chosen, x in self.blind, largest_cv(by_method.get(x, []))),
+            key=lambda x: (x not in chosen, x in self.poor_icc, largest_cv(by_method.get(x, []))),
         )
 
     @cached_property
-    def blind(self) -> set[str]:
+    def poor_icc(self) -> set[str]:
         """The methods that cannot tell people apart."""
-        return {row["method"] for row in self.headline if Reason.BLIND in reasons_in(row["reason"])}
+        return {
+            row["method"] for row in self.headline if Reason.POOR_ICC in reasons_in(row["reason"])
+        }
 
     @cached_property
     def title(self) -> str:

@@ -53,7 +53,7 @@ def one_person(found: Findings, method: str) -> list[Answer]:
     own = found.rows("summary", headline=True, method=method)
     if not own:
         return []
-    if method in found.blind:
+    if method in found.poor_icc:
         verdict = f"{wording.opening(wording.method_name(method))} cannot tell people apart."
         return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
     measured = having(own, "sdc_pct") or having(own, "sdc_mm3")

@@ -54,10 +54,10 @@ def which_method(found: Findings, _: str) -> list[Answer]:
 def _choice(found: Findings, row: Row, among: str) -> Answer:
     method, ground = row["recommended"], row["ground"]
     warnings = []
-    if blind := [each for each in found.methods if each in found.blind]:
-        warnings.append(f"Do not use {method_titles(blind)}, which cannot tell people apart.")
+    if poor_icc := [each for each in found.methods if each in found.poor_icc]:
+        warnings.append(f"Do not use {method_titles(poor_icc)}, which cannot tell people apart.")
     if absent(method):
-        able = [x["method"] for x in having(found.headline, "wsd") if x["method"] not in blind]
+        able = [x["method"] for x in having(found.headline, "wsd") if x["method"] not in poor_icc]
         if ground == Ground.ONE_METHOD and able:
             return Answer(f"Only {method_name(able[0])} can be judged{among}.", [], warnings)
         return Answer(f"These data cannot rank the methods{among}.", [], warnings)

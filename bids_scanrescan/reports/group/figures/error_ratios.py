@@ -45,8 +45,8 @@ def _judged(results: Results) -> pd.DataFrame:
         return table
     fair = ~table["shared_template"].astype(bool) & (table["span"] != Span.LONG)
     if "tells_people_apart" in headline:
-        blind = headline[~headline["tells_people_apart"].astype(bool)]
-        barred = list(zip(blind["method"], blind["structure"], strict=True))
+        poor_icc = headline[~headline["tells_people_apart"].astype(bool)]
+        barred = list(zip(poor_icc["method"], poor_icc["structure"], strict=True))
         for name in ("method_a", "method_b"):
             fair &= ~pd.MultiIndex.from_frame(table[[name, "structure"]]).isin(barred)
     return table[fair]

@@ -56,7 +56,7 @@ _PHRASES = {
     "an LoA of change needs two people": Reason.LOA_ONE_PERSON,
     "change scores from": Reason.SHARED_TEMPLATE,
     "a bootstrap interval": Reason.TOO_FEW,
-    "the method cannot tell": Reason.BLIND,
+    "the method cannot tell": Reason.POOR_ICC,
     "no rate: scanner and time": Reason.CONFOUNDED,
     "scanner and time": Reason.CONFOUNDED,
     "two visits cannot": Reason.TWO_VISITS,
@@ -80,7 +80,9 @@ def up_to_date(stored: Mapping[str, pd.DataFrame]) -> Tables:
             table["reason"] = table["reason"].map(_as_codes)
         if "acquisition" in table:
             table = table[table["acquisition"] == "all"].drop(columns="acquisition")
-        tables[name] = table.drop(columns=table.filter(regex="^(n_for_1pct|separation)").columns)
+        tables[name] = table.drop(
+            columns=table.filter(regex="^(n_for_1pct|separation|wcv_pct_boot)").columns
+        )
     if "summary" not in tables:
         return tables
     if "primary_structure" not in tables["design"]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from bids_scanrescan.stats.numerics.arrays import Array
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import unpadded, unprefixed
 from bids_scanrescan.study.options.measure_kinds import VOLUME_COLUMN, Kind, without_second_name
@@ -128,7 +128,7 @@ def refuse(table: pd.DataFrame, bad: Any, cause: str, remedy: str, cells: Any = 
         raise UserError(f"{_TABLE}, row {first + 1} ({ids})", cause + more, remedy)
 
 
-def _origins(table: pd.DataFrame, column: "pd.Series[Any]") -> Array:
+def _origins(table: pd.DataFrame, column: "pd.Series[Any]") -> NDArray[Any]:
     """What to add to each structure whose values run down to zero or past it.
 
     So far from zero, the logarithm is a straight line, and drift is taken out in the measure's own
@@ -145,7 +145,9 @@ def _origins(table: pd.DataFrame, column: "pd.Series[Any]") -> Array:
     return np.where(nearest.notna() & ~apart, _FAR * size, 0)
 
 
-def _numbers(table: pd.DataFrame, column: "pd.Series[Any]", origin: Array | float = 0) -> Array:
+def _numbers(
+    table: pd.DataFrame, column: "pd.Series[Any]", origin: NDArray[Any] | float = 0
+) -> NDArray[Any]:
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan) + origin
     analysed = (table["qc"] != "invalid").to_numpy()
     unread = np.isnan(numbers)
@@ -156,7 +158,7 @@ def _numbers(table: pd.DataFrame, column: "pd.Series[Any]", origin: Array | floa
     return np.where(analysed, numbers, np.nan)
 
 
-def _days(table: pd.DataFrame) -> Array:
+def _days(table: pd.DataFrame) -> NDArray[Any]:
     times = table["acq_time"].cat
     moments = pd.to_datetime(times.categories, format="ISO8601", utc=True, errors="coerce")
     days = ((moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1)).to_numpy()

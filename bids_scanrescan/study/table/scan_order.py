@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from bids_scanrescan.stats.numerics.arrays import Array
 from bids_scanrescan.study.clock import Stamp, choose_times, unused_dates
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.ids import bare, unprefixed
@@ -67,7 +68,7 @@ def label_scans(
     notes += _on_one_day(visits)
     if stated:
         _refuse_order_against_dates(visits)
-    elif unordered := _unordered(visits, scans):
+    elif (unordered := _unordered(visits, scans)) and not _one_visit_a_scanner(scans):
         notes.append(
             f"The labels {some(unordered)} give no order, so the sign of a change between them "
             "means nothing; --session-order states one."
@@ -139,12 +140,18 @@ def _unordered(visits: pd.DataFrame, scans: pd.DataFrame) -> list[str]:
     return labels
 
 
+def _one_visit_a_scanner(scans: pd.DataFrame) -> bool:
+    """Then the visits differ by a scanner's shift, whose sign needs no order."""
+    visits = scans.drop_duplicates(["participant_id", "visit"])
+    return not visits.duplicated(["participant_id", "scanner"]).any()
+
+
 def _needs_order(cause: str) -> UserError:
     remedy = "Add --session-order with every visit's label, earliest first, or give dates."
     return UserError("the visits", cause, remedy)
 
 
-def _parts(scans: pd.DataFrame, retest_days: float) -> Array:
+def _parts(scans: pd.DataFrame, retest_days: float) -> NDArray[Any]:
     """Zero, but for runs that were made long after the first of their session."""
     day = np.floor(scans["day"])
     since = day - day.groupby([scans["participant_id"], scans["session_id"]]).transform("min")
@@ -162,7 +169,9 @@ def _are_shared(visits: pd.DataFrame) -> bool:
     return bool(len(holders) <= 3 * most and holders[holders > 1].sum() > holders.sum() / 2)
 
 
-def _study_order(visits: pd.DataFrame, sessions: Sequence[str], stated: bool) -> tuple[Array, str]:
+def _study_order(
+    visits: pd.DataFrame, sessions: Sequence[str], stated: bool
+) -> tuple[NDArray[Any], str]:
     by_person = visits.pivot(index="participant_id", columns="rank", values="day")
     days = by_person.to_numpy()
     earlier = np.array([(column[:, None] < days).sum(axis=0) for column in days.T])
@@ -175,7 +184,8 @@ def _study_order(visits: pd.DataFrame, sessions: Sequence[str], stated: bool) ->
     names = some((f"{n + 1} = {sessions[each]}" for n, each in enumerate(order)), 30)
     text = f"{names}, from {'--session-order' if stated else dated}"
     ordered = days[:, order]
-    if len(against := by_person.index[(np.fmax.accumulate(ordered, axis=1) > ordered).any(axis=1)]):
+    late = np.flatnonzero((np.fmax.accumulate(ordered, axis=1) > ordered).any(axis=1))
+    if len(against := by_person.index[late]):
         text += f"; the dates of {len(against)} of {len(days)} people run in another order"
         text += f" ({some(against, 3)})"
     return place[visits["rank"]], text if len(sessions) > 1 else "one visit"
@@ -192,7 +202,7 @@ def _own_order(visits: pd.DataFrame, stated: bool) -> tuple["pd.Series[int]", st
     return ordered.groupby("participant_id").cumcount(), f"each person's own, from {source}"
 
 
-def _run_order(scans: pd.DataFrame) -> Array:
+def _run_order(scans: pd.DataFrame) -> NDArray[Any]:
     """Study-wide where run labels recur, so that run 2 stays B when run 1 is absent."""
     visit = [scans["participant_id"], scans["visit"]]
     unnamed = scans["run"] == MISSING
@@ -209,7 +219,7 @@ def _run_order(scans: pd.DataFrame) -> Array:
     return np.asarray(position if counted_on or own_labels else rank)
 
 
-def scan_days(scans: pd.DataFrame, options: AnalysisOptions) -> Array:
+def scan_days(scans: pd.DataFrame, options: AnalysisOptions) -> NDArray[Any]:
     """When each scan was made, from its date, its visit's date or the stated interval."""
     groups = set(scans["group"])
     if unknown := [name for name in options.days_between_by_group if name not in groups]:
