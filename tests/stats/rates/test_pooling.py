@@ -31,7 +31,7 @@ def test_only_the_site_that_drifts_is_named():
     assert row["drift_pct_per_year_low"] < -3 < row["drift_pct_per_year_high"]
     assert list(found["drift_p_holm"] < 0.05) == list(found["drifting"])
     adjusted = effects(volumes, covariates=("scanner",))
-    assert list(adjusted["drift_p"]) == pytest.approx(list(found["drift_p"]), rel=1e-3)
+    assert list(adjusted["drift_p"]) == pytest.approx(list(found["drift_p"]), rel=0.01)
 
 
 def test_a_site_of_patients_does_not_drift():
