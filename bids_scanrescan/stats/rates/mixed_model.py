@@ -22,6 +22,7 @@ _STALLED_STEPS, _STALLED_GAIN = 20, 1e-4
 _NIL = 1e-5  # of a variance, beside the error that it adds to
 _FLAT = 1e-3  # a curvature of the deviance that says nothing
 _MOST_DENSE_TERMS = 12
+_SAME_INTERVAL = 0.1  # the CV of people's follow-up
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ class Layout:
         return np.bincount(self.person)
 
     @cached_property
-    def _first_visits(self) -> Array:
-        return np.asarray(np.cumsum(self.visits) - self.visits)
+    def _members(self) -> sparse.csr_array:
+        visits = np.arange(len(self.person))
+        return sparse.csr_array((np.ones(len(visits)), (self.person, visits)))
 
     @property
     def run_df(self) -> int:
@@ -51,7 +53,7 @@ class Layout:
 
     def by_person(self, values: Array) -> Array:
         """Sums over visits, along the last axis."""
-        return np.add.reduceat(values, self._first_visits, axis=-1)
+        return np.ascontiguousarray((self._members @ values.T).T)
 
     def of_visits(self, values: Array) -> Array:
         """Each person's value at each of their visits."""
@@ -63,7 +65,7 @@ class Layout:
         return np.add.reduceat(values, np.cumsum(self.runs) - self.runs, axis=-1) / self.runs
 
 
-class OwnLines:
+class PersonLines:
     """Each person's weighted line through each row of `means`, whose columns are visits."""
 
     def __init__(self, layout: Layout, means: Array, visit_variance: float = 0.0) -> None:
@@ -77,9 +79,8 @@ class OwnLines:
         self.sloped = spread > 1e-18
         self.spread = spread * self.sloped  # the sum of squares of the times
         self.level = layout.by_person(weights * means) / total
-        self.slope = layout.by_person(weights * time * means) / np.where(
-            self.sloped, spread, np.inf
-        )
+        moment = layout.by_person(weights * time * means)
+        self.slope = moment / np.where(self.sloped, spread, np.inf)
         self.slope[np.abs(self.slope) < 1e-11] = 0  # rounding, in a term that is constant
         self.start = self.level - self.centre * self.slope
         self.log_determinant = np.log(layout.runs / weights).sum()
@@ -178,7 +179,7 @@ class LinesFit:
     def predicted_lines(self, values: Array) -> Array:
         """Each person's intercept and slope, through each row of `values`."""
         ratio = self.visit_variance / self.run_variance
-        own = OwnLines(self.layout, self.layout.visit_means(values), ratio)
+        own = PersonLines(self.layout, self.layout.visit_means(values), ratio)
         return own.predicted(self.people / self.run_variance)
 
     def about_lines(self, values: Array) -> Array:
@@ -233,15 +234,15 @@ class _Likelihood:
         self.layout, self._means = layout, layout.visit_means(columns)
         deviations = columns - self._means[:, layout.visit] if layout.run_df else columns[:, :0]
         self._within = deviations @ deviations.T
-        self._plain = OwnLines(layout, self._means)
+        self._plain = PersonLines(layout, self._means)
         self.df = len(layout.visit) - len(columns) + 1
         if not layout.levels:
             self.df -= len(layout.visits)
         # The error of a typical person's slope, over that of a run.
         self._leverage = self._plain.sloped.sum() / (self._plain.spread.sum() or 1)
 
-    def lines(self, visit_sd: float) -> OwnLines:
-        return OwnLines(self.layout, self._means, visit_sd**2) if visit_sd else self._plain
+    def lines(self, visit_sd: float) -> PersonLines:
+        return PersonLines(self.layout, self._means, visit_sd**2) if visit_sd else self._plain
 
     def at(self, points: Array) -> tuple[Array, Array]:
         """The profiled deviance less its constant, and the cross-products' Cholesky factors."""
@@ -268,7 +269,10 @@ class _Likelihood:
         run = self._within[-1, -1] / layout.run_df if layout.run_df else error
         if not run > 1e-16 or (df and not lines.scatter[-1, -1] + self._within[-1, -1] > 1e-16):
             raise NoFitError(Reason.NO_SCATTER)
-        visited = layout.run_df > 0 and len(layout.person) > people
+        # Two visits that are equally far apart for everyone cannot tell a day's error from a slope.
+        later = layout.years[layout.years > 0]
+        told_apart = df > 0 or bool(sloped and later.std() > _SAME_INTERVAL * later.mean())
+        visited = layout.run_df > 0 and told_apart
         variances = [
             max(lines.start[-1].var() - error, error) * layout.levels,
             0,
@@ -317,7 +321,9 @@ def _minimum(likelihood: _Likelihood) -> tuple[Array, _Surroundings | None]:
         step[list(free)] = -axes @ moves
         step *= scales
         if min(slopes @ moves, 100 * gain) < _SETTLED:
-            return point + step, around
+            # Along a flat ridge the last step can be long, and lead far uphill.
+            better = likelihood.at((point + step)[None])[0][0] < lowest
+            return point + step * better, around
         # Where intercepts do not vary, any correlation with slopes fits: a ring, without an end.
         if reached[-_STALLED_STEPS] - lowest < _STALLED_GAIN:
             return point, around
