@@ -74,7 +74,9 @@ def one_person(found: Findings, method: str) -> list[Answer]:
         *_share(found, method, rows),
     ]
     warnings = [_SPAN_WARNINGS[span]] if span in _SPAN_WARNINGS else []
-    warnings += [*cautions(rows, [Reason.ACROSS_SCANNERS]), *_discordant(found, method, first)]
+    if cautions(rows, [Reason.ACROSS_SCANNERS]):
+        warnings.append("This error includes the differences between scanners.")
+    warnings += _discordant(found, method, first)
     if judged := _against_a_year(found, method, rows):
         verdict, reasons = judged
         return [Answer(verdict, [wording.capital(limit), *reasons], warnings, details)]
@@ -143,7 +145,7 @@ def _against_a_year(
     is_enough = limit < yearly
     other_end = limit / noisier["sdc_pct"] * noisier["sdc_pct_high" if is_enough else "sdc_pct_low"]
     if not absent(other_end) and (other_end < yearly) != is_enough:
-        reasons.append("The error is known only roughly, so more people could change this verdict.")
+        reasons.append("The result is close, so more people could change this verdict.")
     grade = "good" if _FOR_80_PCT_POWER * limit < yearly else "only just good"
     verdict = f"the protocol is {grade if is_enough else 'not good'} enough to show {shown}."
     if Reason.ACROSS_SCANNERS in reasons_in(noisier["reason"]):
