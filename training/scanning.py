@@ -1,6 +1,6 @@
 """Simulated scans of a patch of an anatomy, with what the labeller should find in them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from nibabel.affines import from_matvec
@@ -26,6 +26,7 @@ from training.anatomy import (
     FLUID,
     FLUIDS,
     GREY,
+    HORN,
     MARGIN,
     SIDE,
     TISSUES,
@@ -33,6 +34,7 @@ from training.anatomy import (
     WHOLE_GRID,
     flow_from,
     free_white_matter,
+    paint,
     random_field,
 )
 
@@ -92,13 +94,17 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
     visits = [first, trilinear(part, later - start)]
     if rng.random() < 0.5 and first[HIPPOCAMPUS].max() > 0.5:
         _open_cleft(visits[rng.integers(2)], rng)
+    if rng.random() < 0.4:
+        _wear_edges(visits[rng.integers(2)], rng)
     if rng.random() < 0.35:
         _line_ventricles(visits[rng.integers(2)], rng)
     scanner, kept = Scanner.random(rng), _kept(first, voxels, rng)
     for visit in visits:
         kept = _kept(visit, voxels, rng) if rng.random() < 0.5 else kept
         visit[0] = _scan(visit[0], scanner, rng) * kept
-        scanner = Scanner.random(rng) if rng.random() < 0.3 else scanner
+        other = Scanner.random(rng)
+        choices = (scanner, replace(scanner, levels=other.levels), other)
+        scanner = choices[rng.choice(3, p=(0.6, 0.25, 0.15))]
     return np.stack(visits), places
 
 
@@ -149,6 +155,14 @@ def _open_cleft(anatomy: Floats, rng: np.random.Generator) -> None:
     level = 0.5 + rng.normal(0, 0.08) + 0.12 * random_field(PATCH, 4, rng)
     mask = ramp(soft - level.clip(0.2, 0.8), -0.15, 0.15)
     sink(anatomy, mask, rng.uniform(0.01, 0.14), 2, sign)
+
+
+def _wear_edges(anatomy: Floats, rng: np.random.Generator) -> None:
+    """Fluid takes the outer layer of grey matter, wherever a trace of fluid shows beside it."""
+    grey = anatomy[[HIPPOCAMPUS, AMYGDALA, CHANNEL["caudate"]]].sum(axis=0)
+    wet = ramp(anatomy[0], GREY - 0.04, FLUID + 0.2) * (1 - grey).clip(0, 1)
+    facing = ramp(blur(wet, 1.5), 0, 0.12) * ramp(blur(grey, rng.uniform(0.7, 1.4)), 0.95, 0.6)
+    paint(anatomy, grey * facing * np.float32(rng.uniform(0.1, 0.5)), FLUID, HORN)
 
 
 def _line_ventricles(anatomy: Floats, rng: np.random.Generator) -> None:

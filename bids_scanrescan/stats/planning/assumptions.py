@@ -6,7 +6,7 @@ stands at its lower and at its upper 95% limit. `interval` joins those into one 
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from math import hypot, inf, isnan, nan
+from math import inf, isnan, nan
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def mean_rate(course: Course, normal: Course | None) -> Array:
     """A group's rate, less the one that a treatment cannot slow."""
     rate, error, df = course.rate, course.rate_se, course.rate_df
     if normal:
-        rate, error = rate - normal.rate, hypot(error, normal.rate_se)
+        rate, error = rate - normal.rate, np.hypot(error, normal.rate_se)
         df = error**4 / (course.rate_se**4 / df + normal.rate_se**4 / normal.rate_df)
     return varied(Input.RATE, rate, t_estimate(np.array(rate), np.array(error), df).limits)
 
@@ -78,7 +78,10 @@ class Variances:
         one = _variance(Input.ERROR, scan)
         if run.known:  # a second scan halves the runs' error, and leaves the day's
             return cls(slope, one, one * (1 - min(run.value**2 / one[0], 1) / 2))
-        return cls(slope, one, one * varied(Input.GUESS, 0.5, (0.5, 1)), (Reason.BEST_CASE,))
+        least_gain = 0.5 if scan.df == inf else 1  # stated figures have no interval
+        return cls(
+            slope, one, one * varied(Input.GUESS, 0.5, (0.5, least_gain)), (Reason.BEST_CASE,)
+        )
 
     @classmethod
     def of_rescans(cls, error: Error, true_sd: Array) -> "Variances":
