@@ -11,19 +11,21 @@ import pytest
 
 from tests.conftest import unavailable
 
+FIREFOX = os.environ.get("SCANRESCAN_FIREFOX")
+chromium_only = pytest.mark.skipif(bool(FIREFOX), reason="Playwright cannot make Firefox do this")
+
 
 @pytest.fixture(scope="module")
 def browser():
     # Not one for the session: Playwright's event loop must not be running when other tests fork.
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    firefox = os.environ.get("SCANRESCAN_FIREFOX")
-    if not (chromium or firefox):
+    if not (chromium or FIREFOX):
         unavailable("Chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        if firefox:
-            launched = playwright.firefox.launch(channel="moz-firefox", executable_path=firefox)
+        if FIREFOX:
+            launched = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
         else:
             launched = playwright.chromium.launch(executable_path=chromium)
         yield launched
@@ -60,6 +62,28 @@ def open_page(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+def downloaded(page, button):
+    """The bytes that a click saves. Playwright sees no download in Firefox, so they are caught."""
+    if not FIREFOX:
+        with page.expect_download() as download:
+            button.click()
+        return download.value.path().read_bytes()
+    page.evaluate(
+        "() => { URL.createObjectURL = (blob) => ((window.saved = blob), 'javascript:'); }"
+    )
+    button.click()
+    return bytes(page.evaluate("async () => [...await saved.bytes()]"))
+
+
+def go_back(page):
+    """Firefox restores a page from memory, with no load for Playwright to wait for."""
+    if not FIREFOX:
+        page.go_back()
+        return
+    page.evaluate("setTimeout(() => history.back())")
+    page.wait_for_timeout(3000)
 
 
 WIDTHS = (390, 768, 1280, 1920)

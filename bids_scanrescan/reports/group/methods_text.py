@@ -14,7 +14,16 @@ from bids_scanrescan.reports.group.answers.rates import covariates
 from bids_scanrescan.reports.group.answers.trial import quoted
 from bids_scanrescan.reports.group.citations import Cited
 from bids_scanrescan.reports.group.results import Results, distinct, rows
-from bids_scanrescan.reports.wording import Row, absent, counted, listed, number, people, words
+from bids_scanrescan.reports.wording import (
+    Row,
+    absent,
+    counted,
+    listed,
+    number,
+    people,
+    time_between,
+    words,
+)
 from bids_scanrescan.study.methods import method_title, split_stream
 from bids_scanrescan.study.results.reasons import Reason, reasons_in
 from bids_scanrescan.study.spans import Span
@@ -35,7 +44,7 @@ TEMPLATES = {
 }
 _ROBUST_SYNTHSEG = "model=robust"
 _SCANS_COMPARED: dict[str, str] = {
-    Span.SHORT: "with visits at most {days} days apart",
+    Span.SHORT: "whose visits were {time}",
     Span.TREND: "with three or more visits, as the scatter about each person's own line",
     Span.SAME_VISIT: "with two or more scans in one visit",
     Span.UNKNOWN: "with two or more undated visits, so it includes any true change",
@@ -101,7 +110,7 @@ def _volumes(results: Results, cited: Cited) -> Iterator[str]:
     if "template_fit" in results.table("scans"):
         yield (
             f"Scans were processed with Nipype {cited.cite('gorgolewski2011')}, and checked "
-            "automatically for duplicates, identity, alignment and implausible labels."
+            "automatically for duplicates, mixed-up people, poor alignment and implausible labels."
         )
     if len(results.table("ratings_applied", status="applied")):
         yield "Visual ratings overrode the automatic verdict where they were given."
@@ -117,7 +126,7 @@ def _method(recipe: Row, cited: Cited, is_described: bool) -> str:
     row = tool_row(tool, release)
     name = row.described or row.title
     if row.described and is_described:
-        name = "the same labelling"
+        name = "the same network"
     if release and tool != BUILTIN:
         name += f" {release}"
     details = [f"version {release}" if release and tool == BUILTIN else "", options]
@@ -161,7 +170,9 @@ def _errors(results: Results, cited: Cited) -> Iterator[str]:
     measured, span = having(found.headline, "wsd"), design["headline_span"]
     if not measured or span not in _SCANS_COMPARED:
         return
-    compared = _SCANS_COMPARED[span].format(days=number(design["retest_days"], 0))
+    compared = _SCANS_COMPARED[span].format(
+        time=time_between(max(measured, key=lambda row: row["n"]))
+    )
     yield f"Error was estimated in the {_people_in(measured, 'n')} {compared}."
     if len(results.table("shifts", span=span, taken_out=True)):
         yield "Each group's mean shift between visits was removed from it."
@@ -172,10 +183,10 @@ def _errors(results: Results, cited: Cited) -> Iterator[str]:
         )
     yield (
         "The smallest detectable change was 1.96 × √2 times the error of one scan. "
-        "Its interval allowed for heavy tails."
+        "Its interval allowed for errors that are not normally distributed."
     )
     if has_published_rates(found) and not own_rate(found, found.methods[0]):
-        yield f"It was set beside published rates of hippocampal loss {cite('barnes2009')}."
+        yield f"That change was compared with published hippocampal loss {cite('barnes2009')}."
     if "verdicts" in results.tables:
         yield (
             "Methods were compared on the same scans by the ratio of these errors, with "
@@ -219,7 +230,7 @@ def _decisions(results: Results, cited: Cited) -> Iterator[str]:
     if "scanner_corrected" in results.tables:
         yield (
             "Scanners' shifts were estimated as in longitudinal ComBat "
-            f"{cited.cite('beer2020')}, without shrinkage."
+            f"{cited.cite('beer2020')}, without empirical Bayes."
         )
     if linked_scanners(found) or compared_versions(found):
         yield (

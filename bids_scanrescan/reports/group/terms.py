@@ -26,7 +26,7 @@ _TERMS = (
         "Separation",
         "the difference in rate, divided by the SD of people's own rates",
     ),
-    (r"^Drift", "Drift", "a site's rate minus that of the other sites"),
+    (r"^Drift", "Drift", "a site's or a scanner's rate minus that of the others"),
     (r"^Leak", "Leak", "change reported in structures that were not shrunk"),
     (r"^False change", "False change", "change reported where only the picture changed"),
     (

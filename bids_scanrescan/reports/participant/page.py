@@ -29,21 +29,21 @@ from bids_scanrescan.study.participant_record import Failure, ParticipantRecord,
 from bids_scanrescan.study.structures import BY_LABEL, BY_NAME
 from bids_scanrescan.study.tools import TOOLS
 
-# Each column of the quality table that the page shows, with its heading and decimals.
+# Each column of the quality table that the page shows, with its heading, decimals and better end.
 _MEASURES = {
-    "template_fit": ("Template fit", 2),
-    "rescan_similarity": ("Rescan similarity", 2),
-    "displacement_mm": ("Moved, mm", 1),
-    "snr": ("SNR", 0),
-    "cnr": ("CNR", 1),
-    "contrast_pct": ("Contrast, %", 1),
-    "cjv": ("CJV", 2),
-    "edge_sharpness_pct": ("Sharpness, %/mm", 1),
-    "ripple_pct": ("Ripple, %/mm", 2),
-    "blur_mm": ("Blur, mm", 2),
-    "motion_ratio": ("Motion", 1),
-    "ghost_pct": ("Ghosting, %", 1),
-    "saturated_pct": ("Saturated, %", 1),
+    "template_fit": ("Template fit", 2, "higher"),
+    "rescan_similarity": ("Rescan similarity", 2, "higher"),
+    "displacement_mm": ("Moved, mm", 1, ""),
+    "snr": ("Signal to noise", 0, "higher"),
+    "cnr": ("Contrast to noise", 1, "higher"),
+    "contrast_pct": ("Contrast, %", 1, ""),
+    "cjv": ("Joint variation (CJV)", 2, "lower"),
+    "edge_sharpness_pct": ("Sharpness, %/mm", 1, "higher"),
+    "ripple_pct": ("Ripple, %/mm", 2, "lower"),
+    "blur_mm": ("Blur, mm", 2, "lower"),
+    "motion_ratio": ("Motion", 1, "lower"),
+    "ghost_pct": ("Ghosting, %", 1, "lower"),
+    "saturated_pct": ("Saturated, %", 1, "lower"),
 }
 _STREAMS = {
     "long": "through one template, an average of this person's scans",
@@ -97,8 +97,9 @@ def _page(
     results = [result for source in names for result in record.results if result.source == source]
     quality = {row["source"]: row for row in quality_rows(record)}
     measured = [
-        {"column": column, "title": title, "decimals": decimals, **describe("quality", column)}
-        for column, (title, decimals) in _MEASURES.items()
+        {"column": column, "title": title, "decimals": decimals, "better": better}
+        | describe("quality", column)
+        for column, (title, decimals, better) in _MEASURES.items()
         if any(column in row for row in quality.values())
     ]
     findings = [

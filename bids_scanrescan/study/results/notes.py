@@ -47,7 +47,8 @@ class Note(StrEnum):
         "too few or too far apart."
     )
     CHANGED_SCANNER = (
-        "Some people changed scanner or protocol. The error comes only from scans that share both."
+        "Some people changed scanner or protocol. The error was measured only between scans with "
+        "the same scanner and protocol."
     )
     PERSON_ABSENT = "There are no {plural} by {method} for {people}: see missing.tsv."
     CONFOUNDED = (

@@ -12,6 +12,7 @@ import pytest
 from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.reports import overlays
 from bids_scanrescan.reports.group.page import write_group_page
+from tests.browser import chromium_only
 from tests.reports.group.studies import HOSTILE, analysed, group_page, simulated_volumes
 
 ORACLE = Path(__file__).parents[2] / "oracle"
@@ -47,6 +48,7 @@ def papers(report):
     return report.with_name("papers.html")
 
 
+@chromium_only
 def test_moreys_design_without_scripts(morey, open_page):
     page = open_page(morey, scripts=False)
     keys = {"failed": "excluded", "method": "first", "structure": "accumbens", "hemisphere": "L"}
@@ -103,6 +105,7 @@ def test_the_forest_plot_puts_an_icc_where_its_axis_says(morey, open_page):
     assert drawn == pytest.approx(icc, abs=0.002)
 
 
+@chromium_only
 def test_mulders_design_in_print(mulder, open_page):
     page = open_page(papers(mulder), scripts=False)
     page.emulate_media(media="print")

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bids_scanrescan.reports.group.terms import terms_in
-from tests.browser import layout_faults
+from tests.browser import chromium_only, downloaded, go_back, layout_faults
 from tests.reports.group.studies import (
     eventful_page,
     group_page,
@@ -111,9 +111,7 @@ def test_figures_narrow_to_the_choice_that_the_link_carries(page):
 
 
 def saved(page, link):
-    with page.expect_download() as download:
-        link.click()
-    return download.value.path().read_text(encoding="utf-8-sig")
+    return downloaded(page, link).decode("utf-8-sig")
 
 
 def test_a_saved_table_or_figure_is_what_the_choice_shows(page):
@@ -137,7 +135,7 @@ def test_rates_and_scanners_follow_the_choice_and_fit(tmp_path, open_page):
     moved = volumes.eval("participant_id < 'sub-07' and session_id == 'ses-3'")
     page = open_page(group_page(tmp_path, volumes.assign(scanner=moved.astype(str))))
     choose(page, structure="amygdala", method="first")
-    assert figure(page, "the step between scanners").is_visible()
+    assert figure(page, "the shift between scanners").is_visible()
     shown = page.inner_text("#answers") + page.inner_text("#rates") + page.inner_text("#scanners")
     assert "Amygdala: each person's course" in shown
     assert "ippocampus" not in shown
@@ -163,6 +161,7 @@ def test_a_table_that_is_cut_does_not_claim_to_be_empty(tmp_path, open_page, mon
     assert "No row on this page is about Brainstem" in said
 
 
+@chromium_only
 def test_a_printout_names_the_choice(page):
     choose(page, structure="amygdala", method="first")
     page.emulate_media(media="print")
@@ -192,7 +191,7 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     top = heading.evaluate(TOP)
     choose(page, structure="amygdala", method="first")
     opened = page.evaluate(OPEN)
-    assert "verdicts" in opened
+    assert "verdicts-on-each-pair-of-methods" in opened
     assert not table(page, "Share found").locator("table").is_visible()
 
     def check(page):
@@ -204,7 +203,7 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     listing.locator("a:visible", has_text="sub-03").first.click()
     assert page.inner_text("h1") == "their page"
     assert page.url.endswith("sub-03.html#structure=amygdala&method=first")
-    page.go_back()
+    go_back(page)
     check(page)
     assert page.evaluate("document.activeElement.textContent") == "sub-03"
     page.reload()
@@ -212,7 +211,7 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     page.click("nav >> text=Trial size")
     page.wait_for_url("**at=planning")
     assert page.input_value("#structure") == "amygdala"
-    page.go_back()
+    go_back(page)
     page.wait_for_function("() => !location.hash.includes('at=planning')")
     page.wait_for_function("() => byId('quality').getBoundingClientRect().top < innerHeight")
     check(page)

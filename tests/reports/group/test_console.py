@@ -30,9 +30,9 @@ def test_the_method_that_finds_more_is_recommended_from_shipped_shares():
 @pytest.mark.parametrize(
     ("noise", "shown"),
     [
-        (0.2, "good enough to show a year of normal ageing"),
-        (0.9, "good enough to show a year of Alzheimer's disease"),
-        (1.3, "only just good enough to show a year of Alzheimer's disease"),
+        (0.2, "good enough to detect one person's yearly loss, even in normal ageing"),
+        (0.9, "good enough to detect one person's yearly loss in Alzheimer's"),
+        (1.3, "only just good enough to detect one person's yearly loss in Alzheimer's"),
         (3, "not good enough"),
     ],
 )
@@ -43,7 +43,7 @@ def test_rescans_open_on_whether_the_protocol_is_good_enough(noise, shown):
 
 
 def test_a_verdict_that_the_error_s_interval_could_overturn_says_so():
-    doubt = "more people could change this verdict"
+    doubt = "this verdict is uncertain"
     assert doubt in said(study(5, noise={"m": 1.2}, days=[0, 7]))
     assert doubt not in said(study(60, noise={"m": 0.9}, days=[0, 7]))
 
@@ -52,7 +52,9 @@ def test_the_verdict_says_what_kind_of_rescan_it_rests_on():
     assert "- At best, the protocol is good" in said(study(30, 1, 2, noise={"m": 0.2}))
     noisy = study(30, noise={"m": 3})
     assert "- If the visits were close in time, the protocol is not good" in said(noisy)
-    assert "- Across scanners, the protocol" in said(noisy.assign(scanner=noisy["session_id"]))
+    assert "- With an uncorrected change of scanner, the protocol" in said(
+        noisy.assign(scanner=noisy["session_id"])
+    )
 
 
 def test_a_structure_without_a_published_rate_gets_no_yardstick():
@@ -91,8 +93,8 @@ def test_a_trial_opens_on_the_difference_between_its_arms():
         r"Hippocampus: - The hippocampus shrank (\S+)% a year more slowly in the drug group than"
     )
     assert float(re.search(pattern, text)[1]) == pytest.approx(2, abs=0.15)
-    assert int(re.search(r"That is (\d+)% slowing \(95%", text)[1]) == pytest.approx(50, abs=4)
-    assert "A trial in the placebo group needs" in text
+    assert int(re.search(r"that is (\d+)% slowing \(95%", text)[1]) == pytest.approx(50, abs=4)
+    assert "A trial of people like the placebo group needs" in text
     assert "do not clearly differ" in said(follow_up(lambda rows: 0))
 
 

@@ -26,7 +26,7 @@ from bids_scanrescan.study.participant_record import Failure, HeadSize, Result
 from bids_scanrescan.study.records import StructureMeasure
 from bids_scanrescan.study.structures import BY_NAME
 from bids_scanrescan.workflows.group.rating import tell_participant_pages
-from tests.browser import layout_faults
+from tests.browser import chromium_only, go_back, layout_faults
 
 MARKUP = '</script><img src=x onerror="alert(1)">&amp;'
 CAPTIONS = "#outlines ~ .slot figure:has(.outline):visible figcaption"
@@ -195,7 +195,9 @@ def test_the_intracranial_volume_is_outlined_or_its_absence_explained(study, ope
     seen = np.nonzero(grey[..., 2] > 100)
     for line, tissue in zip(outlined, seen, strict=True):
         assert [line.min(), line.max()] == pytest.approx([tissue.min(), tissue.max()], abs=6)
-    assert "There is no intracranial volume. The skull was stripped." in page.inner_text("main")
+    assert "The intracranial volume was not measured. The skull was stripped." in page.inner_text(
+        "main"
+    )
 
 
 def test_keys_change_the_method_the_outlines_and_the_flicker(study, open_page):
@@ -222,7 +224,7 @@ def test_the_method_and_the_reader_s_place_hold(study, open_page):
     page.keyboard.press("m")
     assert page.locator("#close-up").bounding_box()["y"] == pytest.approx(place, abs=1)
     page.goto((study.output / "sub-02.html").as_uri())
-    for step in (page.go_back, page.reload):
+    for step in (lambda: go_back(page), page.reload):
         step()
         assert page.input_value("#method") == "truth"
         assert captions.first.inner_text() == "ses-1, truth."
@@ -292,6 +294,7 @@ def test_any_number_of_scans_fits_any_screen(study, open_page, tmp_path, count):
     assert layout_faults(page) == []
 
 
+@chromium_only
 def test_without_scripts_every_outline_shows_and_the_flicker_runs(study, open_page):
     page = open_page(study.output / "sub-01.html", scripts=False)
     assert page.locator(CAPTIONS).count() == 4

@@ -4,6 +4,7 @@ import pandas as pd
 
 from bids_scanrescan.cli.app import main
 from bids_scanrescan.io.tsv import read_table
+from tests.browser import downloaded
 
 REASON = '=HYPERLINK("x") <b>ü</b>'
 _DRAWN = "byId('stage').ariaBusy === 'false'"
@@ -42,9 +43,7 @@ def choose_person(page, text):
 
 
 def save(page, path):
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(path)
+    path.write_bytes(downloaded(page, page.locator("#save")))
     return path
 
 

@@ -1,6 +1,8 @@
 """Whether the protocol is good enough: the change that it can detect in one person."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from statistics import NormalDist
 
 from bids_scanrescan.reports import wording
 from bids_scanrescan.reports.group import page_tables
@@ -25,8 +27,12 @@ from bids_scanrescan.study.structures import SIDES
 
 # The hippocampus's yearly loss in percent, from the meta-analysis of Barnes et al. (2009).
 AGEING, ALZHEIMERS = 1.4, 4.7
-# A change as large as the detectable one is seen half the time. This many times it is seen in 80%.
-_FOR_80_PCT_POWER = (1.96 + 0.84) / 1.96
+_WHOSE_LOSS = (
+    ", even in normal ageing",
+    " in Alzheimer's disease, but not in normal ageing",
+    ", even in Alzheimer's disease",
+)
+_GOOD_POWER = 0.8
 _MOST_NAMED = 3
 _NEARLY_A_YEAR = 300  # days
 _NO_ERROR = {
@@ -36,11 +42,11 @@ _NO_ERROR = {
     Reason.NO_RESCANS: "Nobody has two usable scans.",
 }
 _BASES: dict[str, str] = {
-    Span.SHORT: "The error comes from {who} whose visits were {when}.",
-    Span.TREND: "The error comes from the {who} with three or more visits. It is the scatter of "
-    "their scans around their own steady change.",
-    Span.SAME_VISIT: "The error comes from {who} scanned more than once in a visit.",
-    Span.UNKNOWN: "The error comes from {who} with two or more visits.",
+    Span.SHORT: "The error was measured in {who} whose visits were {when}.",
+    Span.TREND: "The error was measured in the {who} with three or more visits. It is the scatter "
+    "of their scans around their own steady change.",
+    Span.SAME_VISIT: "The error was measured in {who} scanned more than once in a visit.",
+    Span.UNKNOWN: "The error was measured in {who} with two or more visits.",
 }
 _SPAN_WARNINGS: dict[str, str] = {
     Span.SAME_VISIT: "The scans compared are from one visit. Scans on different days differ more.",
@@ -74,12 +80,13 @@ def one_person(found: Findings, method: str) -> list[Answer]:
         *_share(found, method, rows),
     ]
     warnings = [_SPAN_WARNINGS[span]] if span in _SPAN_WARNINGS else []
-    if cautions(rows, [Reason.ACROSS_SCANNERS]):
-        warnings.append("This error includes the differences between scanners.")
     warnings += _discordant(found, method, first)
     if judged := _against_a_year(found, method, rows):
         verdict, reasons = judged
+        if len({percent(row, "sdc_pct") for row in having(rows, "sdc_pct")}) > 1:
+            details.append("The verdict is for the noisier side.")
         return [Answer(verdict, [wording.capital(limit), *reasons], warnings, details)]
+    warnings += cautions(rows, [Reason.ACROSS_SCANNERS])
     advice = "The protocol is good enough to follow one person if you expect a larger change."
     return [
         Answer(f"In one person{found.among(first['group'])}, {limit}", [advice], warnings, details)
@@ -123,33 +130,35 @@ def _against_a_year(
     limit, reasons = noisier["sdc_pct"], []
     if rate := own_rate(found, method):
         yearly, among = abs(rate[RATE]), found.among(rate["group"])
-        shown = "a year's change in one person"
+        shown, typical = "a typical year's change in one person", "That much"
         reasons.append(f"The mean change{among} is {percent({RATE: yearly}, RATE)} a year.")
     elif has_published_rates(found):
         # Published rates are true change, of which the method may find only a part.
         limit = max([limit, *(row["sdc_true_pct"] for row in having(rows, "sdc_true_pct"))])
         if limit > noisier["sdc_pct"]:
             true = percent({"true": limit}, "true")
-            reasons.append(f"The method misses part of a loss, so the true loss must be {true}.")
-        yearly, shown = ALZHEIMERS, "a year's change in one person, even in Alzheimer's disease"
-        if limit < AGEING:
-            yearly, shown = AGEING, "a year of normal ageing in one person"
-        elif limit < ALZHEIMERS:
-            shown = "a year of Alzheimer's disease in one person, but not a year of normal ageing"
+            reasons.append(f"The method misses part of a loss, so a true loss must exceed {true}.")
+        yearly = AGEING if limit < AGEING else ALZHEIMERS
+        shown = f"one person's yearly loss{_WHOSE_LOSS[bisect_right((AGEING, ALZHEIMERS), limit)]}"
+        typical = f"A loss of {yearly}%"
         reasons.append(
             f"The hippocampus shrinks by about {AGEING}% a year in normal ageing, and by "
             f"{ALZHEIMERS}% in Alzheimer's disease (Barnes et al., 2009)."
         )
     else:
         return None
-    is_enough = limit < yearly
+    is_enough, power = limit < yearly, NormalDist().cdf(1.96 * (yearly / limit - 1))
     other_end = limit / noisier["sdc_pct"] * noisier["sdc_pct_high" if is_enough else "sdc_pct_low"]
     if not absent(other_end) and (other_end < yearly) != is_enough:
-        reasons.append("The result is close, so more people could change this verdict.")
-    grade = "good" if _FOR_80_PCT_POWER * limit < yearly else "only just good"
-    verdict = f"the protocol is {grade if is_enough else 'not good'} enough to show {shown}."
+        reasons.append(f"With {people(noisier['n'])}, this verdict is uncertain.")
+    grade = "good" if power >= _GOOD_POWER else "only just good" if is_enough else "not good"
+    if is_enough and power < _GOOD_POWER:
+        reasons.append(f"{typical} would be detected in about {10 * power:.0f} of 10 people.")
+    verdict = f"the protocol is {grade} enough to detect {shown}."
     if Reason.ACROSS_SCANNERS in reasons_in(noisier["reason"]):
-        verdict = f"across {found.results.scanner_noun}s, {verdict}"
+        is_out = found.rows("shifts", method=method, span=noisier["span"], taken_out=True)
+        change = "a change" if is_out else "an uncorrected change"
+        verdict = f"with {change} of {found.results.scanner_noun}, {verdict}"
     elif noisier["span"] == Span.SAME_VISIT and is_enough:
         verdict = f"at best, {verdict}"
     elif noisier["span"] == Span.UNKNOWN and not is_enough:

@@ -14,6 +14,7 @@ from bids_scanrescan.reports.group.answers.findings import (
     percent,
     with_interval,
 )
+from bids_scanrescan.reports.group.answers.rates import RATE
 from bids_scanrescan.reports.group.blocks import Answer, Block, present
 from bids_scanrescan.reports.group.figures.common import file_name, floats
 from bids_scanrescan.reports.group.figures.forest_plots import Quantity, rows_figure
@@ -43,17 +44,17 @@ _LABELS: dict[str, str] = {
     Pooling.POOL: "yes",
 }
 _MARGIN = "The margin is the largest shift that you would ignore. Set it with --margin."
-_CAUTIONS = (Reason.UNDATED_SHIFT, Reason.CURVED, Reason.DISCORDANT)
+_CAUTIONS = (Reason.UNDATED_SHIFT, Reason.LIKE_A_CURVE, Reason.CURVED, Reason.DISCORDANT)
 _POOLING = (
     Column("Pool?", lambda row: _LABELS.get(words(row.get("pooling")), "")),
     optional("lower_limit_pct", "Lower limit of agreement, %"),
     optional("upper_limit_pct", "Upper limit, %"),
-    optional_estimate("error_ratio", "Ratio of errors"),
+    optional_estimate("error_ratio", "Its error over the other's"),
     optional("n_to_settle", "People to settle it", 0),
 )
 SCANNER_COLUMNS = (
     Column("Scanner", lambda row: words(row["scanner"]), names_row=True),
-    *(text("reference_scanner", "Against"), optional_estimate("shift_pct", "Shift, %")),
+    *(text("reference_scanner", "Compared with"), optional_estimate("shift_pct", "Shift, %")),
     *(*_POOLING, count("n_linked", "People on both")),
 )
 AGREEMENT_COLUMNS = (estimate("bias_pct", "B minus A, %"), *_POOLING, PEOPLE)
@@ -97,6 +98,13 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
         f"{listed(by_verdict.pop(row['pooling']), 3)} with {old}"
     )
     reasons, details = _reasons(found, row, "shift_pct", new, old)
+    if any(each["n_switched"] for each in having(found.rows("slopes", method=method), RATE)):
+        reasons.append("The rates in this report already allow for the shift.")
+    if not absent(row["upper_limit_pct"]) and row["pooling"] == Pooling.CORRECT:
+        left = {"left": (row["upper_limit_pct"] - row["lower_limit_pct"]) / 2}
+        details.insert(
+            0, f"After correction, 95% of people differ by under {percent(left, 'left')}."
+        )
     for pooling, names in by_verdict.items():
         reasons.append(_VERDICTS[pooling].format(f"{listed(names, 3)} with {old}"))
     if row["pooling"] == Pooling.CORRECT and "scanner_corrected" in found.results.tables:
@@ -139,7 +147,7 @@ def _reasons(
         )
     if not absent(low := row["error_ratio_low"]):
         if low <= 1 <= row["error_ratio_high"]:
-            reasons.append("Neither is clearly noisier.")
+            reasons.append("Neither of the two is clearly noisier.")
         else:
             reasons.append(f"Its error is {number(row['error_ratio'], 1)} times that of {old}.")
     return reasons, [_MARGIN]
@@ -158,8 +166,8 @@ def scanner_steps(found: Findings) -> list[Block]:
     figure = rows_figure(
         found.results,
         file_name("scanner-step", found.structure),
-        f"{wording.capital(wording.structure_name(rows[0]))}: the step between {nouns}",
-        "With 95% intervals. The dashed lines are the margin.",
+        f"{wording.capital(wording.structure_name(rows[0]))}: the shift between {nouns}",
+        "Bars are 95% intervals, and dashed lines the margin. The verdict uses 90% intervals.",
         [Quantity("", frame, "shift_pct", axis, 0, margins=(-margin, margin))],
     )
     sides = [SIDE] if len({row["hemisphere"] for row in rows}) > 1 else []

@@ -43,6 +43,7 @@ from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 RATE, DIFFERENCE, DRIFT = "rate_pct_per_year", "difference_pct_per_year", "drift_pct_per_year"
 _LEAVERS = "leavers_difference_pct_per_year"
+_OWN_MODEL = "The difference is from a joint model, so it is not quite one rate minus the other."
 _MOST_SITES = 3
 _CAUTIONS = (
     *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.DISCORDANT, Reason.SINGULAR),
@@ -82,15 +83,18 @@ def rates(found: Findings, method: str) -> list[Answer]:
     pairs = having(found.rows(found.whole("slope_differences"), method=method), DIFFERENCE)
     if pairs:
         row = _main_pair(found.results, pairs)
-        verdict, reasons = _difference(found, row)
-        used = [each for each in own if each["group"] in (row["group_a"], row["group_b"])]
+        by_group = {each["group"]: each for each in own}
+        used = [by_group[row["group_a"]], by_group[row["group_b"]]]
+        verdict, reasons = _difference(found, row, used)
     else:
         row = max(measured, key=lambda each: each["n_followed"])
         verdict, reasons, used = _rate(found, row), [], [row]
     if names := covariates(found.results):
-        reasons.append(f"This allows for {names}.")
+        reasons.append(f"These figures are adjusted for {names}.")
     followed = wording.people(sum(each["n_followed"] for each in used))
     details = [*found.by(method), f"This rests on the {followed} who were followed up."]
+    if pairs:
+        details.append(_OWN_MODEL)
     if pairs[1:]:
         details.append("The table compares the other groups.")
     warnings, dropout = cautions([row, *used], _CAUTIONS), list(_dropout(found, used))
@@ -103,15 +107,14 @@ def _dropout(found: Findings, rows: Sequence[Row]) -> Iterator[str]:
     leaving = [row for row in having(rows, "dropout_pct") if row["dropout_pct"] > 0]
     if not leaving:
         return
-    most = max(leaving, key=lambda row: row["dropout_pct"])
-    size = wording.number(most["dropout_pct"], 0)
-    yield f"Of the people{found.among(most['group'])}, {size}% were not followed to the end."
+    sizes = (f"{x['dropout_pct']:.0f}% of the people{found.among(x['group'])}" for x in leaving)
+    yield f"{listed(sizes)} were not followed to the end."
     differing = [row for row in rows if Reason.LEAVERS_DIFFER in reasons_in(row["reason"])]
     for row in having(differing, _LEAVERS):
         pace = "faster" if row[_LEAVERS] * row[RATE] > 0 else "more slowly"
         size = percent(unsigned(row, _LEAVERS), _LEAVERS)
         yield f"Those who left{found.among(row['group'])} were changing {size} a year {pace}."
-    yield "The rates assume that people left at random."
+    yield "The rates may be biased if leaving depended on how fast a person was changing."
 
 
 def _verb(found: Findings, rate: float) -> str:
@@ -139,7 +142,7 @@ def _main_pair(results: Results, pairs: Sequence[Row]) -> Row:
     return max(pairs, key=lambda row: abs(row[DIFFERENCE]))
 
 
-def _difference(found: Findings, row: Row) -> tuple[str, list[str]]:
+def _difference(found: Findings, row: Row, groups: Sequence[Row]) -> tuple[str, list[str]]:
     subject = found.subject(row)
     a, b = group_name(row["group_a"]), group_name(row["group_b"])
     rate_a, rate_b = (row[f"rate_{x}_pct_per_year"] for x in "ab")
@@ -152,8 +155,11 @@ def _difference(found: Findings, row: Row) -> tuple[str, list[str]]:
         way = "higher" if row[DIFFERENCE] > 0 else "lower"
         said = f"the rate of change of {subject} was {amount} {way}"
     said = with_interval(f"{said} in {a} than in {b}", size, DIFFERENCE) + "."
-    of_a, of_b = (percent(row, f"rate_{x}_pct_per_year") for x in "ab")
-    reasons = [f"The change was {of_a} a year, against {of_b}."]
+    # Each group's own rate is the one in the table, unless less than its whole follow-up counts.
+    is_cut = Reason.SHARED_FOLLOW_UP in reasons_in(row["reason"]) or having(groups, RATE) != groups
+    own = (rate_a, rate_b) if is_cut else [each[RATE] for each in groups]
+    of_a, of_b = (percent({RATE: rate}, RATE) for rate in own)
+    reasons = [f"The yearly change was {of_a} in {a}, and {of_b} in {b}."]
     is_clear = not absent(row["p_holm"]) and row["p_holm"] < 0.05
     if row["group_b"] == found.results.design["untreated_group"] or is_clear:
         reasons += _slowing(row)
@@ -168,7 +174,9 @@ def _slowing(row: Row) -> Iterator[str]:
         return
     if row["slowing_pct"] > 0:
         limits = wording.interval(row, "slowing_pct", 0, named=True)
-        yield f"That is {wording.number(row['slowing_pct'], 0)}% slowing {limits}".strip() + "."
+        yield (
+            f"In relative terms, that is {row['slowing_pct']:.0f}% slowing {limits}".strip() + "."
+        )
         return
     ends = {"": "", "_low": "_high", "_high": "_low"}
     times = {f"times{end}": 1 - row[f"slowing_pct{other}"] / 100 for end, other in ends.items()}

@@ -20,7 +20,7 @@ from bids_scanrescan.reports.group.page_tables import (
     estimate,
     optional,
 )
-from bids_scanrescan.reports.wording import Row, absent, listed, people
+from bids_scanrescan.reports.wording import Row, absent, group_name, listed, people
 from bids_scanrescan.study.results.reasons import Reason, reasons_in
 from bids_scanrescan.study.spans import Span
 
@@ -31,7 +31,7 @@ _CAUTIONS = {
     Reason.DISCORDANT: "discordant scans",
     Reason.HEAVY_DROPOUT: "heavy dropout",
     Reason.LEAVERS_DIFFER: "leavers who differed from the rest",
-    Reason.ACROSS_SCANNERS: "rescans on different scanners",
+    Reason.ACROSS_SCANNERS: "a change of scanner",
     Reason.LONGER_THAN_PILOT: "a much shorter follow-up",
     Reason.TWO_VISITS: "only two visits",
     Reason.UNDATED: "undated visits",
@@ -66,11 +66,16 @@ def trial(found: Findings, method: str) -> list[Answer]:
         return []
     size = f"{people(row['n_enrol'])} in each arm {wording.interval(row, 'n_enrol', 0, named=True)}"
     power = f"for {100 * row['power']:g}% power"
-    verdict = f"A trial{found.among(row['group'])} needs {size.strip()} {power} {trial_aim(row)}."
-    reasons, details = [], found.by(method)
+    like = f" of people like {group_name(row['group'])}" if found.among(row["group"]) else ""
+    aim, reasons, details = trial_aim(row), [], found.by(method)
     if not absent(row[SPREAD]):
-        reasons.append(f"This assumes an SD of {row[SPREAD]:g}% between people's true changes.")
-        details.append("Rescans cannot measure that SD, so the table has other values too.")
+        aim = f"to detect that one arm changed {row['effect_pct']:g}% more than the other"
+        reasons.append(
+            "This assumes one scan at the start and one at the end, and an SD of "
+            f"{row[SPREAD]:g}% between people's true changes."
+        )
+        details.append("The effect and the SD are defaults, since rescans cannot measure them.")
+    verdict = f"A trial{like} needs {size.strip()} {power} {aim}."
     # The grant paragraph has each caution in full, and no page says one twice.
     topics = [_CAUTIONS[each] for each in reasons_in(row["caveats"]) if each in _CAUTIONS]
     warning = f"Treat this size with caution: the pilot had {listed(dict.fromkeys(topics))}."
@@ -94,7 +99,11 @@ def sizes_table(found: Findings) -> list[Block]:
         design = {name: rows[0][name] for name in ("hemisphere", "target", "scans_per_visit")}
         rows = having(found.rows(source, **design), "n_enrol")
     columns = [
-        *(METHOD, GROUP, optional(SPREAD, "Assumed SD of true change, %", 0)),
+        *(
+            METHOD,
+            replace(GROUP, header="People like the group"),
+            optional(SPREAD, "Assumed SD of true change, %", 0),
+        ),
         *(estimate("n_enrol", "People in each arm", 0), count("n_measured", "People in the pilot")),
     ]
     return present(found.table(rows, columns, "Trial sizes, with 95% intervals", source))

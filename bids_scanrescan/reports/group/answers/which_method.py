@@ -27,8 +27,8 @@ from bids_scanrescan.study.methods import Ground
 from bids_scanrescan.study.results.reasons import Verdict, in_words
 
 _MOST_GROUPS = 3
-_UNKNOWN_SENSITIVITY = "These data cannot show which method best detects real change."
-_HOW_TO_MEASURE = "With the scans at hand, “scanrescan sensitivity” measures that."
+_UNKNOWN_SENSITIVITY = "Rescans cannot show which method best detects real change."
+_HOW_TO_MEASURE = "If you have the images, “scanrescan sensitivity” tests that with a known loss."
 _WHY: dict[str, str] = {
     Ground.SMALLEST_TRIAL: "It needs the fewest people to detect a slowing of the change that was "
     "measured here.",

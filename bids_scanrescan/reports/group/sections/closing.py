@@ -43,7 +43,7 @@ def references(cited: Cited) -> Section:
 
 def _not_run(results: Results, main: bool) -> Table | None:
     columns = [text("analysis", "Analysis"), text("needs", "It needs")]
-    return stored_table(results, "not_run", columns, "What these data do not support", main=main)
+    return stored_table(results, "not_run", columns, "Analyses that need other data", main=main)
 
 
 def not_run(results: Results) -> Section:

@@ -38,8 +38,8 @@ def comparison(results: Results) -> Section:
     adjusted = "The adjusted p decides the verdict. It allows for every pair and every structure."
     blocks = present(
         *(error_ratios(results) if results.structures[1:] else ()),
-        stored_table(results, "verdicts", verdicts, "Verdicts", adjusted),
-        stored_table(results, "error_comparisons", others, "Every ratio of errors"),
+        stored_table(results, "verdicts", verdicts, "Verdicts on each pair of methods", adjusted),
+        stored_table(results, "error_comparisons", others, "Other comparisons of their errors"),
         stored_table(
             results, "method_agreement", agreement, "Agreement on the same scan", failed="excluded"
         ),

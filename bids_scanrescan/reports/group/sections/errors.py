@@ -40,7 +40,7 @@ def summary_columns(results: Results) -> list[Column]:
 def errors(results: Results) -> Section:
     measure, columns = results.measure, summary_columns(results)
     summaries = {
-        "summary": "Error for every time between scans",
+        "summary": "Error by the time between scans",
         "summary_both_sides": f"Error of {measure.both_sides}",
         "summary_with_failures": "Error with the failed results put back",
         "summary_without_discordant": "Error without the scans that are far from the others",

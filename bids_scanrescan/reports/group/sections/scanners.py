@@ -53,6 +53,6 @@ def scanners(results: Results) -> Section:
         stored_table(results, "scanner_effects", shifts, "Shift of each scanner", corrected),
         stored_table(results, "scanner_effects", _EACH, "Error and drift of each scanner"),
         stored_table(results, "summary_by_scanner", by_kind, "Error within and between scanners"),
-        stored_table(results, "person_cvs", people, "Each person's CV, with any true change"),
+        stored_table(results, "person_cvs", people, "Each person's variation between scans"),
     )
     return Section("scanners", "Scanners", "Scanners in detail", blocks)

@@ -270,6 +270,12 @@ for (const menu of document.querySelectorAll("[data-cycle]")) {
 for (const button of document.querySelectorAll("[data-key]")) button.onclick = actions[button.dataset.key];
 byId("fail").onclick = failWithReason;
 
+// Firefox may send no change event when typing ends, so Enter and the verdicts ask too.
+function choosePerson() {
+  const person = byId("person").value.trim();
+  if (person !== view.person) go({ person, at: 0, within: 0 });
+}
+
 // Pressing a button ends typing in the participant box, which can bring another structure into view.
 let pressedAt = null;
 document.addEventListener("pointerdown", () => (pressedAt = moment.shown), true);
@@ -281,6 +287,7 @@ document.addEventListener("click", (event) => {
   if (!button || !event.detail) return;
   button.blur();
   if (event.detail > 1 && button.matches(".once")) event.stopPropagation();
+  if (button.matches(".verdicts *")) choosePerson();
   const isOther = pressedAt && !(moment.shown && pressedAt.every((each, at) => each === moment.shown[at]));
   if (button.matches(".verdicts *") && (isOther || !pressedAt)) {
     event.stopPropagation();
@@ -297,6 +304,7 @@ document.addEventListener("keydown", (event) => {
     if (!["Enter", "Escape"].includes(key) || event.isComposing) return;
     if (target.id === "reason" && key === "Enter") failWithReason();
     else if (target.id === "reason") target.value = "";
+    else if (target.id === "person") choosePerson();
     target.blur();
   } else if (target.matches("button, select") && /^( |Enter)$/.test(key)) {
     if (event.repeat) event.preventDefault();
@@ -310,6 +318,6 @@ document.addEventListener("keydown", (event) => {
 document.addEventListener("change", ({ target }) => target.matches("select") && target.blur());
 byId("stage").onscroll = showWhatIsBelow;
 byId("only").onchange = ({ target }) => go({ only: target.value, at: 0, within: 0 });
-byId("person").onchange = ({ target }) => go({ person: target.value.trim(), at: 0, within: 0 });
+byId("person").onchange = choosePerson;
 addEventListener("resize", () => isAtDesk() && draw());
 byId("people").replaceChildren(...people.map((id) => new Option(id)));
