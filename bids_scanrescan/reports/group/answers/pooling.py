@@ -43,7 +43,7 @@ _LABELS: dict[str, str] = {
     Pooling.UNDECIDED: "undecided",
     Pooling.POOL: "yes",
 }
-_MARGIN = "The margin is the largest shift that you would ignore. Set it with --margin."
+_MARGIN = "The margin (--margin) is the largest shift that you would ignore."
 _CAUTIONS = (Reason.UNDATED_SHIFT, Reason.LIKE_A_CURVE, Reason.CURVED, Reason.DISCORDANT)
 _POOLING = (
     Column("Pool?", lambda row: _LABELS.get(words(row.get("pooling")), "")),

@@ -43,7 +43,6 @@ from bids_scanrescan.study.results.reasons import Reason, reasons_in
 
 RATE, DIFFERENCE, DRIFT = "rate_pct_per_year", "difference_pct_per_year", "drift_pct_per_year"
 _LEAVERS = "leavers_difference_pct_per_year"
-_OWN_MODEL = "The difference is from a joint model, so it is not quite one rate minus the other."
 _MOST_SITES = 3
 _CAUTIONS = (
     *(Reason.CURVED, Reason.SHARED_FOLLOW_UP, Reason.DISCORDANT, Reason.SINGULAR),
@@ -93,8 +92,6 @@ def rates(found: Findings, method: str) -> list[Answer]:
         reasons.append(f"These figures are adjusted for {names}.")
     followed = wording.people(sum(each["n_followed"] for each in used))
     details = [*found.by(method), f"This rests on the {followed} who were followed up."]
-    if pairs:
-        details.append(_OWN_MODEL)
     if pairs[1:]:
         details.append("The table compares the other groups.")
     warnings, dropout = cautions([row, *used], _CAUTIONS), list(_dropout(found, used))
@@ -195,7 +192,7 @@ def rate_tables(found: Findings) -> list[Block]:
         found.table(
             having(found.rows(differences), DIFFERENCE),
             [*columns, *DIFFERENCE_COLUMNS, *([SLOWING] if is_trial else [])],
-            "Differences between groups",
+            "Differences, from one model of all groups",
             differences,
         ),
     )

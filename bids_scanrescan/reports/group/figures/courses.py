@@ -40,8 +40,7 @@ def course_figures(results: Results) -> list[Block]:
                 drawn = _draw(results, panel, points, rates, styles, allowance)
                 everyone &= drawn >= sum(row["n_followed"] for row in rates)
         caption = (
-            "A thin line joins one person's scans, with any scanner's shift taken out. "
-            "A thick line is a group's rate."
+            "Thin lines are people, with any scanner's shift taken out. Thick lines are groups."
         )
         caption += "" if everyone else " Some of the people are drawn; the rates are of all."
         legend = {titles[group]: styles[group] for group in sorted(distinct(own, "group"))}

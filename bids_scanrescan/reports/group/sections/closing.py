@@ -30,7 +30,7 @@ from bids_scanrescan.reports.group.terms import terms_in
 
 def methods(cited: Cited) -> Section:
     saved = ("logs/CITATION.md", "logs/CITATION.md")
-    advice = "This text is yours to use. It is saved, with its references and BibTeX, as"
+    advice = "This text and its references are saved in"
     blocks: list[Block] = [Quotation(cited.paragraphs), Text(advice, "muted", saved)]
     return Section("methods", "Methods text", "Methods text", blocks if cited.paragraphs else [])
 

@@ -45,9 +45,8 @@ LEAK_COLUMNS = (
     ),
 )
 INTRODUCTION = (
-    "A method that never changes its answer is perfectly repeatable, and useless. So one scan of "
-    "each pair was shrunk by a known amount and measured again. The share found is the part of "
-    "that loss which the method reported."
+    "A repeatable method may still miss real change. So one scan of each pair was shrunk by a "
+    "known amount. The share found is the part of that loss which the method reported."
 )
 
 
