@@ -34,7 +34,7 @@ def lost_at_outline(
     darkenings: Iterable[Floats], masks: Sequence[Mask], mean: Floats, shares: Shares, fluid: float
 ) -> Iterator[dict[int, float]]:
     """For each scan, the fraction of each structure that it lacks beside the person's mean."""
-    shared = np.sum(masks, axis=0, dtype=np.uint16) > 1
+    shared = np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > 1)
     outlines = {
         label: _Outline(on_region(part), BY_LABEL[label].name == "hippocampus", mean, shared, fluid)
         for label, part in shares.items()
