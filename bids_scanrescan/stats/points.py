@@ -67,9 +67,8 @@ def discrepancies(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
     rows, (method, measure) = Rows(), np.indices(sample.offered.shape)
     sessions, runs = sample.scan_column("session_id"), sample.scan_column("run_as_written")
     for sets in headline:
-        values = np.stack(
-            [without_drift(sets.with_shift(), x)[0] for x in np.moveaxis(sample.volumes, 2, 0)], 2
-        )
+        by_method = np.moveaxis(sample.volumes, 2, 0)
+        values = np.stack([without_drift(sets.with_shift(), x)[0] for x in by_method], 2)
         # The ratio of each scan to the smallest of another occasion.
         ratios, partners = np.zeros(values.shape), np.zeros(values.shape, int)
         for member in range(values.shape[1]):

@@ -15,13 +15,16 @@ _SENTENCES = {
         "They were kept, and they enlarge the error."
     ),
     Reason.HEAVY_DROPOUT: (
-        "The pilot had heavy dropout: {dropout}% of its people were not followed to the end. "
-        "Its figures hold only if they left at random."
+        "The pilot had heavy dropout: {dropout}% of this group left early. "
+        "Its rate may be biased if they were changing faster than their scans showed."
     ),
     Reason.LEAVERS_DIFFER: (
         "The people who left the pilot early were changing at another rate than those who stayed."
     ),
-    Reason.ACROSS_SCANNERS: "The pilot's error is that between different scanners.",
+    Reason.ACROSS_SCANNERS: (
+        "The pilot's rescans were on different scanners, so its error includes their shift. "
+        "A trial on one scanner probably needs fewer people."
+    ),
     Reason.LONGER_THAN_PILOT: "The trial is much longer than the pilot's follow-up of {pilot}.",
     Reason.TWO_VISITS: (
         "The pilot's two visits cannot tell the spread of true rates from error. "

@@ -38,7 +38,7 @@ def grant_paragraph(row: Row, kind: Kind) -> str:
 def trial_aim(row: Row) -> str:
     """Such as "to detect 25% slowing with scans at months 0, 12 and 24"."""
     aim = _effect(row) if absent(row["slowing_pct"]) else f"{row['slowing_pct']:g}% slowing"
-    return f"to detect {aim} with scans {_visits(row)}"
+    return f"to detect {aim} with scans at {_visits(row)}"
 
 
 def _per(row: Row) -> str:
@@ -47,9 +47,9 @@ def _per(row: Row) -> str:
 
 def _visits(row: Row) -> str:
     if not absent(row["months"]):
-        return f"at months {listed(row['months'].split())}"
+        return f"months {listed(row['months'].split())}"
     days = row["days_median"]
-    return "at two visits" if absent(days) else f"at two visits about {duration(days)} apart"
+    return "two visits" if absent(days) else f"two visits about {duration(days)} apart"
 
 
 def _effect(row: Row) -> str:
@@ -68,10 +68,10 @@ def _design(row: Row, kind: Kind) -> Iterator[str]:
     scheduled = not absent(row["months"])
     yield f"The outcome is the {'yearly ' if scheduled else ''}percent change in {outcome}."
     scans = "one scan" if row["scans_per_visit"] == 1 else "two scans, which are averaged,"
-    yield f"Each person will have {scans} {_visits(row)}."
-    model, means = "A t test of the change in the logarithm", "changes"
+    yield f"Each person will have {scans} at each of {_visits(row)}."
+    model, means = "A t test on the log scale", "changes"
     if scheduled and len(row["months"].split()) > 2:
-        model = "A linear mixed model of the logarithm, with random intercepts and slopes,"
+        model = "A linear mixed model on the log scale, with random intercepts and slopes,"
         means = "rates"
     test = f"compare the mean {means} of two arms of equal variance"
     if row["arms"] == 1:
@@ -109,6 +109,8 @@ def _assumptions(row: Row) -> Iterator[str]:
         measured.append(f"an SD of {number(spread)}%{per} between people's true {changes}")
     if not absent(row["error_sd_pct"]):
         text = f"an error SD of {number(row['error_sd_pct'])}% at each visit"
+        if row["hemisphere"] == "both":
+            text += " for the two sides together"
         if not absent(row["scanner"]):
             text += f" on scanner {row['scanner']}"
         (stated if Reason.STATED_ERROR in caveats else measured).append(text)
@@ -122,18 +124,27 @@ def _assumptions(row: Row) -> Iterator[str]:
     if not absent(found := row["share_found_pct"]):
         yield f"The method is taken to find {min(found, 100):.0f}% of a true change."
     elif absent(row["slowing_pct"]):
-        yield "Changes are as the method measures them."
+        yield "If the method misses part of a true change, more people will be needed."
 
 
 def _losses(row: Row) -> Iterator[str]:
-    leaving, failing = "no dropout", "no failed scans"
-    if row["dropout"] and _per(row):
-        leaving = f"{100 * row['dropout_per_year']:.3g}% of people to leave each year, at random"
-    elif row["dropout"]:
-        leaving = f"{100 * row['dropout']:.3g}% of people to leave, at random"
+    expected, ignored = [], []
+    if not row["dropout"]:
+        ignored.append("dropout")
+    elif _per(row):
+        expected.append(
+            f"{100 * row['dropout_per_year']:.3g}% of people to leave at random each year"
+        )
+    else:
+        expected.append(f"{100 * row['dropout']:.3g}% of people to leave at random")
     if row["failed_scans_pct"]:
-        failing = f"{row['failed_scans_pct']:.2g}% of scans to fail"
-    yield f"We expect {leaving}, and {failing}."
+        expected.append(f"{row['failed_scans_pct']:.2g}% of scans to fail")
+    else:
+        ignored.append("failed scans")
+    if expected:
+        yield f"We expect {listed(expected)}."
+    if ignored:
+        yield f"The size makes no allowance for {' or '.join(ignored)}."
     if "switch_share" not in row:
         yield "Everyone is to stay on one scanner."
         return

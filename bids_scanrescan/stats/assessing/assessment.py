@@ -55,9 +55,8 @@ def assess_changes(
     contradictions = dates_against_labels(sample)
     judged = changes[revisited & ~lacking].reset_index(drop=True)
     table = _judged(judged, known, judged["participant_id"].isin(contradictions).to_numpy())
-    unnamed = (
-        name for x, name in zip(sample.methods, names, strict=True) if x.id == UNNAMED != name
-    )
+    given = zip(sample.methods, names, strict=True)
+    unnamed = (name for method, name in given if method.id == UNNAMED != name)
     return Assessed(
         table=kind.with_own_names({"": table})[""],
         kind=kind,

@@ -76,9 +76,8 @@ def demographics(sample: Sample, participants: pd.DataFrame | None) -> pd.DataFr
     if participants is not None and "participant_id" in participants:
         known = participants.set_index(np.asarray(labels(participants["participant_id"])))
         known = known[~known.index.duplicated()].reindex(group.index)
-        for name, column in known.drop(
-            columns=["participant_id", "group", "family"], errors="ignore"
-        ).items():
+        known = known.drop(columns=["participant_id", "group", "family"], errors="ignore")
+        for name, column in known.items():
             texts = pd.Series(np.asarray(labels(column)), group.index, name="level")
             texts = texts[texts != MISSING]
             numbers = pd.to_numeric(texts, errors="coerce")

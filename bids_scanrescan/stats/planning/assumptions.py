@@ -119,9 +119,8 @@ def own_error(record: Estimates, trial: Trial) -> Sd | None:
     if trial.scanner not in known:
         others = some(sorted(known), 12)
         remedy = f"Leave it out, or choose from {others}." if others else "Leave it out."
-        raise UserError(
-            "--scanner", f"the results do not give the error of {trial.scanner}", remedy
-        )
+        cause = f"the results do not give the error of {trial.scanner}"
+        raise UserError("--scanner", cause, remedy)
     return known[trial.scanner]
 
 

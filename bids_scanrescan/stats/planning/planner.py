@@ -55,19 +55,24 @@ class _Case:
 
 
 @np.errstate(all="ignore")
-def size_trials(records: Sequence[Estimates], trial: Trial) -> pd.DataFrame:
+def size_trials(records: Sequence[Estimates], *trials: Trial) -> pd.DataFrame:
     """A row for one scan a visit and a row for two, for each record that can answer the question.
 
-    With `trial.months`, changes are per year. Without, they are between the pilot's two visits.
+    With a trial's `months`, changes are per year. Without, they are between the pilot's two visits.
+    Several trials may differ only in their months.
     """
+    rows = [row for x in trials for case in _cases(records, x) for row in _rows(case, x)]
+    return _solved(pd.DataFrame(rows), trials[0]) if rows else pd.DataFrame()
+
+
+def _cases(records: Sequence[Estimates], trial: Trial) -> list[_Case]:
     normal = {_measure(x): usable_course(x, trial) for x in records if x.group == trial.excess_over}
     cases = {}
     for record in (x for x in records if trial.is_for(x.group)):
         control = normal.get(_measure(record))
         if (control or not trial.excess_over) and (case := _case(record, control, trial)):
             cases[_measure(record), case.record.group] = case
-    rows = [row for case in cases.values() for row in _rows(case, trial)]
-    return _solved(pd.DataFrame(rows), trial) if rows else pd.DataFrame()
+    return list(cases.values())
 
 
 def _measure(record: Estimates) -> tuple[str, str, str]:

@@ -56,14 +56,12 @@ def chosen_records(tables: Results, rows: pd.DataFrame, trial: Trial) -> list[Es
     """Those of `chosen_rows`, with the share of a loss as large as the trial's."""
     refuse_signed(rows, structure := rows["structure"].iloc[0])
     if is_head_size(structure):
-        raise UserError(
-            "--structure", f"{structure} is head size, which is no outcome", "Name another."
-        )
+        cause = f"{structure} is head size, which is no outcome"
+        raise UserError("--structure", cause, "Name another.")
     loss = abs(trial.change_pct or 0) * (trial.months[-1] / 12 if trial.months else 1)
     wanted = set(zip(rows["method"], rows["hemisphere"], strict=True))
-    records = [
-        x for x in estimates_of(tables, structure, loss) if (x.method, x.hemisphere) in wanted
-    ]
+    records = estimates_of(tables, structure, loss)
+    records = [x for x in records if (x.method, x.hemisphere) in wanted]
     groups = {record.group for record in records}
     for name in {"scan_labels", "change_spread"} & set(tables):
         groups |= set(tables[name]["group"])

@@ -23,9 +23,8 @@ _SLOWING = Trial(slowing_pct=USUAL_SLOWING_PCT)
 
 def trial_tables(tables: Tables) -> Tables:
     """From the other tables of an analysis."""
-    records = [
-        x for x in estimates_of(tables, loss_pct=USUAL_CHANGE_PCT) if not is_head_size(x.structure)
-    ]
+    records = estimates_of(tables, loss_pct=USUAL_CHANGE_PCT)
+    records = [x for x in records if not is_head_size(x.structure)]
     design = design_of(tables)
     sizes = _sizes(records, design["control_group"], design.get("untreated_group", MISSING))
     scenarios = _scenarios(records)
@@ -41,9 +40,8 @@ def _sizes(records: Sequence[Estimates], control: str, untreated: str) -> pd.Dat
     if (table := size_trials(records, trial)).empty:
         return table
     plans = [with_headline(table, control, untreated).assign(target="change")]
-    if control != MISSING and len(
-        excess := size_trials(records, replace(trial, excess_over=control))
-    ):
+    of_excess = replace(trial, excess_over=control)
+    if control != MISSING and len(excess := size_trials(records, of_excess)):
         plans.append(excess.assign(headline=False, target="excess"))
     table = pd.concat(plans, ignore_index=True)
     return table.assign(failed="excluded", sides=1 + (table["hemisphere"] == BOTH))
@@ -66,11 +64,9 @@ def _lengths(records: Sequence[Estimates], quoted: pd.DataFrame, trial: Trial) -
     keys = ["method", "hemisphere", "structure", "group"]
     quoted = quoted.loc[quoted["headline"], keys].drop_duplicates()
     sides = set(zip(quoted["method"], quoted["hemisphere"], strict=True))
-    records, plans = [x for x in records if (x.method, x.hemisphere) in sides], []
-    for length in LENGTHS_MONTHS:
-        months = tuple(range(0, length + 1, LENGTHS_MONTHS.step))
-        if (table := size_trials(records, replace(trial, months=months))).empty:
-            return table
-        plans.append(table.assign(length_months=length))
-    table = pd.concat(plans, ignore_index=True)
-    return table[table["scans_per_visit"] == 1].merge(quoted)
+    records = [x for x in records if (x.method, x.hemisphere) in sides]
+    schedules = (tuple(range(0, end + 1, LENGTHS_MONTHS.step)) for end in LENGTHS_MONTHS)
+    if (table := size_trials(records, *(replace(trial, months=x) for x in schedules))).empty:
+        return table
+    table = table[table["scans_per_visit"] == 1].merge(quoted)
+    return table.assign(length_months=[int(months.split()[-1]) for months in table["months"]])

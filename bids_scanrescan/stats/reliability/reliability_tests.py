@@ -137,9 +137,8 @@ def _paired_tests(
         if column in rows:
             wide = rows.pivot(index=[*_PLACE, "comparison"], columns="method", values=column)
             for a, b in combinations(wide.columns, 2):
-                for found in _paired(
-                    analysis or _kinship(methods[a], methods[b]), wide[a], wide[b]
-                ):
+                name = analysis or _kinship(methods[a], methods[b])
+                for found in _paired(name, wide[a], wide[b]):
                     yield found | {"method_a": a, "method_b": b}
 
 

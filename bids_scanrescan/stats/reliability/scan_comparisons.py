@@ -47,9 +47,8 @@ def pairwise(sample: Sample) -> list[Comparison]:
                 columns = scans[[i, j]]
                 wanted = len(scans) <= _EVERY_PAIR_UP_TO or i in (0, j - 1)
                 if wanted and sample.scanned[:, columns].all(axis=1).any():
-                    found.append(
-                        Comparison("-".join(sample.scan_names[columns]), interval, columns)
-                    )
+                    name = "-".join(sample.scan_names[columns])
+                    found.append(Comparison(name, interval, columns))
     return found
 
 

@@ -78,7 +78,5 @@ def as_levels(changes: pd.DataFrame, options: AnalysisOptions) -> pd.DataFrame:
     table = table.assign(session_id=visit.astype(int), run=MISSING)
     measures = table.columns.intersection(["participant_id", "method", "structure", "hemisphere"])
     start = table.drop_duplicates(list(measures))
-    start = start.assign(
-        **{VOLUME_COLUMN: _BASELINE}, days_from_baseline=0, session_id=0, qc="pass"
-    )
+    start = start.assign(volume_mm3=_BASELINE, days_from_baseline=0, session_id=0, qc="pass")
     return pd.concat([start, table], ignore_index=True)

@@ -56,6 +56,8 @@ class AnalysisOptions:
                 raise UserError(option, f"{word!r} is not known", f"Give {' or '.join(words)}.")
         if self.adjust_head_size and self.measure != Kind.VOLUME:
             raise UserError("--adjust-head-size", "it is only for volumes", "Leave it out.")
+        if self.sums and self.measure == Kind.CHANGE:
+            raise UserError("--sum", "percent changes cannot be added up", "Leave it out.")
         stated = [self.days_between or 0.0, *self.days_between_by_group.values()]
         for option, values in (("--retest-days", [self.retest_days]), ("--days-between", stated)):
             if not all(0 <= days < math.inf for days in values):

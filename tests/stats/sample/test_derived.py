@@ -60,3 +60,8 @@ def test_changes_give_rates_their_difference_and_a_plan(changes):
 def test_changes_need_their_interval(changes):
     with pytest.raises(UserError, match="how long after baseline"):
         quick(changes, measure="change")
+
+
+def test_changes_cannot_be_summed(changes):
+    with pytest.raises(UserError, match="cannot be added"):
+        quick(changes, measure="change", sums=STRIATUM)
