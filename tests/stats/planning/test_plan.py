@@ -59,8 +59,8 @@ def test_a_method_that_finds_half_the_change_needs_more_people(rescans):
     assert seen["detectable_change_pct"] == pytest.approx(
         sd * TTestIndPower().solve_power(nobs1=50, alpha=0.05, power=0.8), rel=1e-4
     )
-    blind = rescans | {"sensitivity": sensitivity_table({"a": 0})}
-    assert left(blind, change_pct=2, true_change_sd_pct=2)["n_per_arm"] is None
+    finds_none = rescans | {"sensitivity": sensitivity_table({"a": 0})}
+    assert left(finds_none, change_pct=2, true_change_sd_pct=2)["n_per_arm"] is None
 
 
 @pytest.mark.parametrize("asked", [{"change_pct": 2}, {"people": 50}])
@@ -171,7 +171,7 @@ def test_without_a_question_it_answers_what_the_results_can(results, rescans, ca
     text = " ".join(capsys.readouterr().out.split())
     assert "no wider than 0.1" in text
     assert "Give --true-change-sd" in text
-    assert "enrol/arm" not in text
+    assert "enrol per arm" not in text
     assert main(["plan", str(results), "--true-change-sd", "2"]) == 0
     expected = left(rescans, change_pct=1, true_change_sd_pct=2)
     assert "{n_per_arm} ({n_per_arm_low} to".format(**expected) in capsys.readouterr().out

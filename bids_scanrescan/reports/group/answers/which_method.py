@@ -27,8 +27,8 @@ from bids_scanrescan.study.methods import Ground
 from bids_scanrescan.study.results.reasons import Verdict, in_words
 
 _MOST_GROUPS = 3
-_UNKNOWN_SENSITIVITY = "These data cannot show which method best detects real change."
-_HOW_TO_MEASURE = "With the scans at hand, “scanrescan sensitivity” measures that."
+_UNKNOWN_SENSITIVITY = "Rescans cannot show which method best detects real change."
+_HOW_TO_MEASURE = "If you have the images, “scanrescan sensitivity” tests that with a known loss."
 _WHY: dict[str, str] = {
     Ground.SMALLEST_TRIAL: "It needs the fewest people to detect a slowing of the change that was "
     "measured here.",
@@ -54,10 +54,10 @@ def which_method(found: Findings, _: str) -> list[Answer]:
 def _choice(found: Findings, row: Row, among: str) -> Answer:
     method, ground = row["recommended"], row["ground"]
     warnings = []
-    if blind := [each for each in found.methods if each in found.blind]:
-        warnings.append(f"Do not use {method_titles(blind)}, which cannot tell people apart.")
+    if poor_icc := [each for each in found.methods if each in found.poor_icc]:
+        warnings.append(f"Do not use {method_titles(poor_icc)}, which cannot tell people apart.")
     if absent(method):
-        able = [x["method"] for x in having(found.headline, "wsd") if x["method"] not in blind]
+        able = [x["method"] for x in having(found.headline, "wsd") if x["method"] not in poor_icc]
         if ground == Ground.ONE_METHOD and able:
             return Answer(f"Only {method_name(able[0])} can be judged{among}.", [], warnings)
         return Answer(f"These data cannot rank the methods{among}.", [], warnings)

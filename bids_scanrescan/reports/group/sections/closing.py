@@ -30,7 +30,7 @@ from bids_scanrescan.reports.group.terms import terms_in
 
 def methods(cited: Cited) -> Section:
     saved = ("logs/CITATION.md", "logs/CITATION.md")
-    advice = "This text is yours to use. It is saved, with its references and BibTeX, as"
+    advice = "This text and its references are saved in"
     blocks: list[Block] = [Quotation(cited.paragraphs), Text(advice, "muted", saved)]
     return Section("methods", "Methods text", "Methods text", blocks if cited.paragraphs else [])
 
@@ -43,7 +43,7 @@ def references(cited: Cited) -> Section:
 
 def _not_run(results: Results, main: bool) -> Table | None:
     columns = [text("analysis", "Analysis"), text("needs", "It needs")]
-    return stored_table(results, "not_run", columns, "What these data do not support", main=main)
+    return stored_table(results, "not_run", columns, "Analyses that need other data", main=main)
 
 
 def not_run(results: Results) -> Section:
