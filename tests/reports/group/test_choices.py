@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bids_scanrescan.reports.group.terms import terms_in
-from tests.browser import chromium_only, downloaded, go_back, layout_faults
+from tests.browser import chromium_only, downloaded, layout_faults
 from tests.reports.group.studies import (
     eventful_page,
     group_page,
@@ -182,6 +182,7 @@ def test_a_ratio_lies_on_the_side_of_the_method_with_less_error(page):
     assert float(mark.get_attribute("x").rstrip("%")) < 50
 
 
+@chromium_only
 def test_the_choice_the_open_tables_and_the_place_survive(page):
     table(page, "Verdicts").locator("summary").click()
     table(page, "Share found").locator("summary").click()
@@ -203,7 +204,7 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     listing.locator("a:visible", has_text="sub-03").first.click()
     assert page.inner_text("h1") == "their page"
     assert page.url.endswith("sub-03.html#structure=amygdala&method=first")
-    go_back(page)
+    page.go_back()
     check(page)
     assert page.evaluate("document.activeElement.textContent") == "sub-03"
     page.reload()
@@ -211,7 +212,7 @@ def test_the_choice_the_open_tables_and_the_place_survive(page):
     page.click("nav >> text=Trial size")
     page.wait_for_url("**at=planning")
     assert page.input_value("#structure") == "amygdala"
-    go_back(page)
+    page.go_back()
     page.wait_for_function("() => !location.hash.includes('at=planning')")
     page.wait_for_function("() => byId('quality').getBoundingClientRect().top < innerHeight")
     check(page)

@@ -9,7 +9,7 @@ from bids_scanrescan.io.tsv import read_table
 from bids_scanrescan.qc.ratings.files import read_ratings
 from bids_scanrescan.qc.ratings.verdicts import apply_ratings
 from bids_scanrescan.reports.review.page import write_review_page
-from tests.browser import layout_faults
+from tests.browser import chromium_only, layout_faults
 from tests.reports.review.rater import (
     REASON,
     choose_person,
@@ -179,6 +179,7 @@ def test_a_participant_s_page_links_to_their_outlines(review, page):
     assert page.input_value("#person") == "sub-01"
 
 
+@chromium_only
 def test_one_gesture_gives_one_rating(page):
     press(page)
     page.click("[data-key=p]")

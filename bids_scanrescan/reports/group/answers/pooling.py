@@ -85,8 +85,9 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
         unlinked = found.rows("scanner_effects", method=method)
         if not cautions(unlinked, [Reason.NOT_LINKED]):
             return []
-        verdict = f"These data cannot say whether the {found.results.scanner_noun}s agree."
-        why = "Nobody has scans from more than one, so no value is corrected."
+        noun = found.results.scanner_noun
+        verdict = f"These data cannot say whether one {noun} always reads higher than another."
+        why = f"Nobody has scans from more than one {noun}, so no value is corrected."
         return [Answer(verdict, [why])]
     row = _worst(rows, "shift_pct")
     by_verdict: dict[str, list[str]] = {}
