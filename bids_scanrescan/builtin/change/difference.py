@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_scanrescan.builtin.change.newton import Curvature, regress
-from bids_scanrescan.builtin.change.picture import Whitening, picture_terms, quietness
+from bids_scanrescan.builtin.change.picture import Whitening, picture_terms
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
 from bids_scanrescan.imaging.geometry import bounding_box
@@ -15,6 +15,7 @@ from bids_scanrescan.imaging.geometry import bounding_box
 # In cells of the images' grid.
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
+_STEADYING = 0.85
 _PULSATION = 0.2  # so that one strong edge, such as a vessel's, cannot outvote many faint ones
 _LEAST_NOISE = 0.001  # of white matter's intensity
 _OUTLIER = 2.0
@@ -32,7 +33,7 @@ class Evidence:
     curvature: Curvature
 
 
-def mean_of(images: Iterable[Floats], masks: Sequence[Floats]) -> Floats:
+def mean_of(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
     """Each voxel's mean over the scans that are usable there, or over all where none is."""
     total, shares = np.zeros((2, *masks[0].shape), np.float32)
     for image, mask in zip(images, masks, strict=True):
@@ -86,31 +87,26 @@ class Reference:
         # Half of the grid or more holds no evidence, so the work is done in a box.
         box = self._box = bounding_box(shared if shared.any() else ~shared, 2)
         self._masks, self._shared = [mask[box] for mask in masks], shared[box].astype(np.float32)
-        self._points = np.flatnonzero(self._shared)
-        # The picture is matched where it matters, at edges, and the noise is read elsewhere.
-        edges = blur(np.square(gradient(blur(self._mean_of(images), 0.8))).sum(axis=0), 1.0)
-        usual = np.median(edges.take(self._points)) if shared.any() else 0
-        self._edges = (edges / (edges + 3 * usual + 1e-12)).take(self._points)
-        flat = np.all(self._masks, axis=0) & (edges < 0.5 * usual)
-        self._quietness = quietness([image[box] for image in images], flat)
-        mean = self.quiet_mean(images)[box]
+        mean = self._mean_of(images)
         self._unshaded = Unshading(mean, self._shared, _SHADING)
         trust = Trust(self._shared, _NOISE_WINDOW, _OUTLIER)
         differences = (self._unshaded(each) for each, _ in self._differences(images))
         self._whitened = Whitening((d * np.sqrt(trust(d)) for d in differences), mean.shape)
         self._pulsation = trust.around(np.square(_PULSATION * self._slopes(mean)).sum(axis=0))
+        self._points = np.flatnonzero(self._shared)
         self._terms = np.stack(list(picture_terms(mean, grey)))
-        self._filtered_terms = np.stack([self._filtered(t).take(self._points) for t in self._terms])
-
-    def quiet_mean(self, images: Sequence[Floats]) -> Floats:
-        """The mean in which a noisier scan counts for less."""
-        shares = [mask * each for mask, each in zip(self._masks, self._quietness, strict=True)]
-        return self._on_grid(mean_of((image[self._box] for image in images), shares))
+        filtered = [self._filtered(term) for term in self._terms]
+        self._filtered_terms = np.stack([term.take(self._points) for term in filtered])
+        # A term shares the noisier scan's noise, and would be fitted to that. Its blur hardly does.
+        self._instruments = np.stack([blur(t, _STEADYING).take(self._points) for t in filtered])
+        # The picture is matched where it matters, at edges. Elsewhere the noise would decide.
+        edges = blur(np.square(gradient(blur(mean, 0.8))).sum(axis=0), 1.0).take(self._points)
+        self._edges = edges / (edges + 3 * np.median(edges if edges.size else 0) + 1e-12)
 
     def evidence(self, images: Sequence[Floats], count: Shape) -> Iterator[Evidence]:
         """Of each scan in turn, as they are now displaced."""
         # The slopes are taken anew, or their old noise would hold each scan where it was.
-        slopes = self._slopes(self.quiet_mean(images)[self._box]) / self._sides
+        slopes = self._slopes(self._mean_of(images)) / self._sides
         for difference, usable in self._differences(images):
             residual, weights, _ = self._matched(difference, usable)
             noise = gradient(residual)  # over the number of other scans, its part of the mean's
@@ -132,14 +128,7 @@ class Reference:
         return mean_of((image[self._box] for image in images), self._masks)
 
     def _differences(self, images: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
-        self._points = np.flatnonzero(self._shared)
-        # The picture is matched where it matters, at edges, and the noise is read elsewhere.
-        edges = blur(np.square(gradient(blur(self._mean_of(images), 0.8))).sum(axis=0), 1.0)
-        usual = np.median(edges.take(self._points)) if shared.any() else 0
-        self._edges = (edges / (edges + 3 * usual + 1e-12)).take(self._points)
-        flat = np.all(self._masks, axis=0) & (edges < 0.5 * usual)
-        self._quietness = quietness([image[box] for image in images], flat)
-        mean = self.quiet_mean(images)[box]
+        mean = self._mean_of(images)
         for image, mask in zip(images, self._masks, strict=True):
             usable = mask * self._shared
             yield (mean - image[self._box]) * usable, usable
@@ -160,7 +149,7 @@ class Reference:
         values, known = residual.take(self._points), usable.take(self._points)
         for _ in range(_PICTURE_ROUNDS):
             weights = self._edges * trust(residual, self._pulsation).take(self._points)
-            sizes = regress(values, self._filtered_terms, self._filtered_terms, weights)
+            sizes = regress(values, self._filtered_terms, self._instruments, weights)
             residual.put(self._points, (values - sizes @ self._filtered_terms) * known)
         return residual, trust(residual, self._pulsation), sizes
 

@@ -51,7 +51,7 @@ def changes_of(
     fluid = _level(mean, shares, "lateral_ventricle", 10)  # its rim and plexus are brighter
     reference = Reference(images, near_masks, _level(mean, shares, "hippocampus", 50))
     terms = displacements(seen, reference, start, cores(shares))
-    mean = reference.quiet_mean(seen(terms))
+    mean = mean_of(seen(terms), masks)
     lost = lost_at_outline(reference.darkening(images), near_masks, mean, shares, fluid)
     return list(map(Change, terms, lost, unfollowed(images, masks, shares, fluid)))
 

@@ -1,19 +1,17 @@
 """How two pictures of one anatomy differ: in contrast, in sharpness and in their noise."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import fft
 
-from bids_scanrescan.builtin.grids import Floats, Mask, blur
+from bids_scanrescan.builtin.grids import Floats, blur
 
-# In white matter's intensity.
-_WHITE, _BEND = 0.97, 0.04
-_FAINTEST_EDGE = 0.02
+_BEND = 0.04  # of white matter's intensity, as is the next
+_FAINTEST_EDGE = 0.012
 # In voxels.
 _WIDE_BLUR = 1.2
 _LONGEST_LAG = 6.0
-_LEAST_VARIANCE = 0.2  # of the scans' mean, so that a blurred scan does not count alone
 _LEAST_POWER = 0.5  # of the mean. The finest detail is quiet, but is mostly interpolation
 
 
@@ -29,9 +27,7 @@ def picture_terms(image: Floats, grey: float) -> Iterator[Floats]:
     matter and fluid, which is what atrophy does.
     """
     yield np.ones_like(image)
-    yield np.minimum(image, 1.2) ** 2
-    for level in (grey, _WHITE):
-        yield contrast_at(image, level, _BEND)
+    yield contrast_at(image, grey, _BEND)
     yield from sharpness_terms(image)
     yield blur(image, _WIDE_BLUR) - image
     yield _denoising(image)
@@ -55,17 +51,6 @@ def _denoising(image: Floats) -> Floats:
         flow = step / (slope + np.roll(slope, -1, axis))
         change += flow - np.roll(flow, 1, axis)
     return change
-
-
-def quietness(images: Sequence[Floats], flat: Mask) -> Floats:
-    """Each image's weight in the mean that has the least noise, read where the anatomy is `flat`.
-
-    That mean's noise is unrelated to the images' differences, so it cannot seem to explain them.
-    """
-    details = np.stack([(image - blur(image, 1.0))[flat] for image in images])
-    variances = np.sum(details * (details - details.mean(axis=0)), axis=1, dtype=np.float64)
-    weights = 1 / np.maximum(variances, _LEAST_VARIANCE * variances.mean() + 1e-12)
-    return np.asarray(weights / weights.mean(), np.float32)
 
 
 class Whitening:
