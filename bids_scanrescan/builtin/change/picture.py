@@ -7,7 +7,8 @@ from scipy import fft
 
 from bids_scanrescan.builtin.grids import Floats, blur
 
-_BEND = 0.04  # of white matter's intensity, as is the next
+# In white matter's intensity.
+_BRIGHTEST, _BEND = 1.2, 0.04
 _FAINTEST_EDGE = 0.012
 # In voxels.
 _WIDE_BLUR = 1.2
@@ -23,10 +24,11 @@ def sharpness_terms(image: Floats) -> Iterator[Floats]:
 def picture_terms(image: Floats, grey: float) -> Iterator[Floats]:
     """What another protocol or reconstruction adds to an image, apart from a smooth gain.
 
-    They are few on purpose. A free table of intensities could also move every edge between grey
-    matter and fluid, which is what atrophy does.
+    Contrast is a cubic curve with a bend at grey matter. A freer curve could also move every edge
+    between grey matter and fluid, which is what atrophy does.
     """
-    yield np.ones_like(image)
+    for power in (0, 2, 3):
+        yield np.minimum(image, _BRIGHTEST) ** power
     yield contrast_at(image, grey, _BEND)
     yield from sharpness_terms(image)
     yield blur(image, _WIDE_BLUR) - image
