@@ -80,10 +80,10 @@ class ScannerEffects:
         variances[scatter.scanners], dfs[scatter.scanners] = scatter.variances(model.residuals)
         pooled = model.fit.run_variance + model.fit.visit_variance
         between = np.nan_to_num(variances + variances[reference], nan=2 * pooled)
-        shift = _shifts(model, reference, apart, linked, between / (2 * pooled))
         moved = design.switched[design.person]
         people = _people_on(design.person[moved], design.scanner[moved], self._size)
         people[compared & ~linked] = 0
+        shift = _shifts(model, reference, apart, people * linked, between / (2 * pooled))
         estimate, sd = shift.estimate, np.sqrt(variances)
         verdict = pooling(only(linked, shift.value), *shift[1:], people, sample.options.margin_pct)
         ratio = only(compared, sd / sd[reference])
@@ -170,20 +170,21 @@ def _old_scanners(design: Design, size: int) -> tuple[Array, int]:
     return old, int(np.bincount(old, scans).argmax())
 
 
-def _shifts(model: Model, reference: Array, wanted: Array, linked: Array, noise: Array) -> Contrast:
+def _shifts(model: Model, reference: Array, wanted: Array, people: Array, noise: Array) -> Contrast:
     """Each scanner less its reference. `noise` is their error variance over that of all scanners.
 
-    A linked shift's error comes from how it differs between people, and so is that of these two
-    scanners. With too few people for that, the model's error is scaled to theirs.
+    A shift's error comes from how it differs between the `people` who link it, and so is that of
+    these two scanners. With too few people for that, the model's error is scaled to theirs.
     """
     figures = np.full((3, len(reference)), np.nan)
     if wanted.any():
         units = np.array([model.unit(Term(Effect.SHIFT, x)) for x in range(len(reference))])
         contrasts = units - units[reference]
         figures[:, wanted] = model.plain(contrasts[wanted])
-        if (linked := linked & wanted).any():
+        if (linked := (people > 0) & wanted).any():
             figures[1, linked] *= np.sqrt(noise[linked])
             own = model.sandwich(contrasts[linked])
+            own = own._replace(df=np.minimum(own.df, people[linked] - 1))
             figures[:, linked] = np.where(own.df > FEWEST_DF - 0.5, own, figures[:, linked])
     return Contrast(*figures)
 
