@@ -11,11 +11,14 @@ import pytest
 
 from tests.conftest import unavailable
 
+# The first opens a page in a third of the time.
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
+
 
 @pytest.fixture(scope="module")
 def browser():
     # Not one for the session: Playwright's event loop must not be running when other tests fork.
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     firefox = os.environ.get("SCANRESCAN_FIREFOX")
     if not (chromium or firefox):
         unavailable("Chromium")

@@ -25,6 +25,18 @@ pytest_plugins = ["tests.browser", "tests.placements"]
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.resolve().parents[1] / "shared" / "data"
+# These start first, so that no process is left to finish one of them alone.
+SLOWEST_GROUPS = (
+    "builtin",
+    "workflows/participant",
+    "workflows/tools",
+    "reports",
+    "qc",
+    "test_manual.py",
+    "workflows/slurm",
+    "workflows/sensitivity/test_experiment.py",
+    "cli/test_demo.py",
+)
 
 
 def pytest_addoption(parser):
@@ -32,16 +44,31 @@ def pytest_addoption(parser):
     parser.addoption("--kill-points", type=int, default=3, help="moments at which to kill a run")
 
 
+def group_of(item):
+    """Tests that share fixtures, which one process builds: a folder with a conftest, or a file."""
+    path = item.path.relative_to(TESTS)
+    shared = (folder for folder in path.parents[:-1] if (TESTS / folder / "conftest.py").exists())
+    return next(shared, path).as_posix()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    for item in items:  # a folder's tests share costly fixtures, so one process takes them all
-        folders = item.path.relative_to(TESTS).parents[:-1]
-        shared = (folder for folder in folders if (TESTS / folder / "conftest.py").exists())
-        item.add_marker(pytest.mark.xdist_group(next(shared, item.path.parent).name))
+    places = {group: place for place, group in enumerate(SLOWEST_GROUPS)}
+    items.sort(key=lambda item: places.get(group_of(item), len(places)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
     if not config.getoption("--real-tools"):
         opted_out = [item for item in items if "real_tools" in item.keywords]
         config.hook.pytest_deselected(items=opted_out)
         items[:] = [item for item in items if item not in opted_out]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """The tests write thousands of files, and none has to outlast a power cut."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
 
 
 def unavailable(what):

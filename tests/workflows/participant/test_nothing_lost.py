@@ -45,7 +45,6 @@ class History:
         monkeypatch.setattr(level, "run_workflow", self.run_workflow)
         monkeypatch.setattr(level, "preload_atlas", lambda: None)
         monkeypatch.setattr(level.gc, "freeze", lambda: None)
-        monkeypatch.setattr("os.fsync", lambda _: None)
         monkeypatch.setattr(Step, "result", property(lambda step: step.stand_in))
 
     def put(self, name, content=None):
