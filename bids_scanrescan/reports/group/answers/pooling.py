@@ -101,7 +101,7 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
     reasons, details = _reasons(found, row, "shift_pct", new, old)
     if any(each["n_switched"] for each in having(found.rows("slopes", method=method), RATE)):
         reasons.append("The rates in this report already allow for the shift.")
-    if not absent(row["upper_limit_pct"]) and row["pooling"] == Pooling.CORRECT:
+    if len(rows) == 1 and having(rows, "upper_limit_pct") and row["pooling"] == Pooling.CORRECT:
         left = {"left": (row["upper_limit_pct"] - row["lower_limit_pct"]) / 2}
         details.insert(
             0, f"After correction, 95% of people differ by under {percent(left, 'left')}."

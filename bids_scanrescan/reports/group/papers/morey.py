@@ -94,7 +94,7 @@ def _forest(results: Results) -> list[Block]:
         caption += "within-person CV beside it."
         if marks:
             caption += f" Grey marks are Morey's {comparison} ICCs, in other people and scanners."
-        among = [] if group == ALL else [group]
+        among = [group] if group != ALL and results.design["n_groups"] else []
         blocks += rows_figure(
             results,
             file_name("icc-forest", *among),

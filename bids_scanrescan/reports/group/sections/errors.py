@@ -62,7 +62,7 @@ def errors(results: Results) -> Section:
 def _forest(results: Results) -> list[Block]:
     blocks = []
     for group, frame in parts(results.headline, "group"):
-        among = [] if group == ALL else [group]
+        among = [group] if group != ALL and results.design["n_groups"] else []
         axis = error_axis("Detectable change, %", frame, "sdc_pct")
         blocks += rows_figure(
             results,
