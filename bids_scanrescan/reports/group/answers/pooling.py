@@ -85,8 +85,9 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
         unlinked = found.rows("scanner_effects", method=method)
         if not cautions(unlinked, [Reason.NOT_LINKED]):
             return []
-        verdict = f"These data cannot say whether the {found.results.scanner_noun}s agree."
-        why = "Nobody has scans from more than one, so no value is corrected."
+        noun = found.results.scanner_noun
+        verdict = f"These data cannot say whether one {noun} always reads higher than another."
+        why = f"Nobody has scans from more than one {noun}, so no value is corrected."
         return [Answer(verdict, [why])]
     row = _worst(rows, "shift_pct")
     by_verdict: dict[str, list[str]] = {}
@@ -100,7 +101,7 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
     reasons, details = _reasons(found, row, "shift_pct", new, old)
     if any(each["n_switched"] for each in having(found.rows("slopes", method=method), RATE)):
         reasons.append("The rates in this report already allow for the shift.")
-    if not absent(row["upper_limit_pct"]) and row["pooling"] == Pooling.CORRECT:
+    if len(rows) == 1 and having(rows, "upper_limit_pct") and row["pooling"] == Pooling.CORRECT:
         left = {"left": (row["upper_limit_pct"] - row["lower_limit_pct"]) / 2}
         details.insert(
             0, f"After correction, 95% of people differ by under {percent(left, 'left')}."
