@@ -53,6 +53,10 @@ class Note(StrEnum):
         "the same scanner and protocol."
     )
     PERSON_ABSENT = "There are no {plural} by {method} for {people}: see missing.tsv."
+    UNDATED_SWITCH = (
+        "Everyone changed scanner between the same two visits, which have no dates. To compare the "
+        "scanners, give the time between those visits with --days-between."
+    )
     CONFOUNDED = (
         "There is no rate of change and no plan{among}: scanner and time cannot be told apart. "
         "Bridging scans, of the same people on both scanners a few days apart, would settle it."

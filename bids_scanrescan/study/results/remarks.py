@@ -43,6 +43,8 @@ def remarks(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
 
 
 def rate_notes(tables: Mapping[str, pd.DataFrame], undated: int) -> Iterator[str]:
+    if "scanner_effects" in tables and len(_with(tables["scanner_effects"], Reason.UNDATED_SWITCH)):
+        yield Note.UNDATED_SWITCH
     if "slopes" not in tables:
         return
     if groups := set(_with(tables["slopes"], Reason.CONFOUNDED)["group"]):

@@ -86,6 +86,7 @@ def test_rescans_on_the_old_scanner_settle_nothing():
 def test_undated_visits_on_two_scanners_are_asked_about():
     volumes = follow_up(months=(0, 12), switch=1).drop(columns="days_from_baseline")
     assert correct_for_scanners(volumes)["scanner_effects"]["reason"][0] == "undated_switch"
+    assert any("To compare the scanners" in note for note in quick(volumes).notes)
 
 
 @pytest.mark.parametrize("group", ["AD", "volunteers"])
