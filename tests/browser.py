@@ -11,6 +11,8 @@ import pytest
 
 from tests.conftest import unavailable
 
+# The first opens a page in a third of the time.
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 FIREFOX = os.environ.get("SCANRESCAN_FIREFOX")
 chromium_only = pytest.mark.skipif(bool(FIREFOX), reason="Playwright cannot make Firefox do this")
 
@@ -18,7 +20,7 @@ chromium_only = pytest.mark.skipif(bool(FIREFOX), reason="Playwright cannot make
 @pytest.fixture(scope="module")
 def browser():
     # Not one for the session: Playwright's event loop must not be running when other tests fork.
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    chromium = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     if not (chromium or FIREFOX):
         unavailable("Chromium")
     from playwright.sync_api import sync_playwright
