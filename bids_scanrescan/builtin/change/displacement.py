@@ -31,6 +31,7 @@ _ROUGH_GRID, _ROUGH_TERMS, _TERMS = cells(2), cells(5), cells(2.67)
 _ROUGH_STIFFNESS, _STIFFNESS = 300.0, 200.0
 _NEAR_MM = 4.0  # further off, vessels and cortex add more error than evidence
 _SETTLED = 0.002  # the last step moved no volume by more than this share
+_ROUGHLY_SETTLED_MM = 0.2
 _USUAL_GREY = 0.65  # of white matter's intensity, until there are labels
 _ROUGH_STEPS, _MOST_STEPS, _SOLVER_STEPS = 4, 8, 16
 
@@ -46,7 +47,10 @@ def rough_displacements(images: Iterable[Floats], masks: Sequence[Mask]) -> Floa
     for _ in range(_ROUGH_STEPS):
         places = ((centres + expand(own, _ROUGH_GRID) - 0.5) / 2 for own in terms)
         seen = list(map(trilinear, coarse, places))
-        terms += step(Reference(seen, masks, _USUAL_GREY), seen, terms)
+        moves = step(Reference(seen, masks, _USUAL_GREY), seen, terms)
+        terms += moves
+        if np.abs(expand(moves, _ROUGH_TERMS)).max() < _ROUGHLY_SETTLED_MM:
+            break
     return terms
 
 
