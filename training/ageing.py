@@ -42,14 +42,14 @@ def aged(anatomy: Floats, chance: float, rng: np.random.Generator) -> Floats:
         _temporal_atrophy(anatomy, temporal, rng)
         _widen_sulci(anatomy, 1.5 * severity(), rng)
         anatomy = _flow(anatomy, severity(), temporal, rng)
-    if rng.random() < 0.14:
+    if rng.random() < 0.3:
         _dissolve_white_matter(anatomy, rng.uniform(1, 11), rng)
     if rng.random() < severity():
         _holes(anatomy, rng)
     _follow_fluid(anatomy)
     if rng.random() < 0.15 + severity():
         _darken_white_matter(anatomy, rng)
-    if rng.random() < 0.12:
+    if rng.random() < 0.25:
         _enhance_plexus(anatomy, rng)
     if rng.random() < 0.06:
         _mass(anatomy, rng)

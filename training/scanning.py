@@ -96,7 +96,7 @@ def two_scans(anatomy: Floats, rng: np.random.Generator) -> tuple[Floats, Floats
         _open_cleft(visits[rng.integers(2)], rng)
     if rng.random() < 0.4:
         _wear_edges(visits[rng.integers(2)], rng)
-    if rng.random() < 0.35:
+    if rng.random() < 0.2:
         _line_ventricles(visits[rng.integers(2)], rng)
     scanner, kept = Scanner.random(rng), _kept(first, voxels, rng)
     for visit in visits:

@@ -38,6 +38,7 @@ STAGES = (
     Stage("old", 5000, 1e-3, (0.2, 0.35, 0.45), 4),
     Stage("all", 2000, 5e-4, (0.35, 0.45, 0.2), 5),
 )
+LAST_STAGE = Stage("last", 900, 2.5e-4, (0.35, 0.4, 0.25), 3)
 # An anatomy takes as long to make as two steps, so each serves a few of the steps around it.
 _STEPS_EACH, _IN_USE = 8, 40
 _WARM_UP, _CHECKPOINT_STEPS = 100, 250

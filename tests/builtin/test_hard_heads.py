@@ -12,7 +12,7 @@ from bids_scanrescan.io.images import read_labels, read_scan
 from bids_scanrescan.qc.measuring import measure_labels
 from bids_scanrescan.study.image import Image
 
-VENTRICLES = [4, 43]
+VENTRICLES, AMYGDALAE, BRAINSTEM = [4, 43], [18, 54], 16
 
 
 def passing(image):
@@ -61,12 +61,40 @@ def enhanced(image, aseg):
     return painted(image, plexus_and_vessels, 1.8 * np.median(image.data[aseg == 2]))
 
 
-@pytest.mark.parametrize("alter", [small, shaded, offset, enhanced])
+def defaced(image, aseg):
+    """The cut takes the tips of the frontal and temporal lobes."""
+    _, y, z = np.tensordot(image.affine[:3, :3].astype("f4"), np.indices(aseg.shape, "f4"), 1)
+    last = (y - z)[np.isin(aseg, (*AMYGDALAE, BRAINSTEM))].max()
+    return Image(image.data * (y - z < last + 14), image.affine)
+
+
+@pytest.mark.parametrize("alter", [small, shaded, offset, enhanced, defaced])
 def test_the_same_brain_has_the_same_volumes(head, alter):
     image, aseg, plain = head
     altered = alter(image, aseg)
     expected = plain * altered.voxel_volume / image.voxel_volume
     assert volumes(altered).to_dict() == pytest.approx(expected.to_dict(), rel=0.02)
+
+
+def test_lesions_as_dark_as_the_caudate_are_not_taken_for_it(head):
+    """The paint also reaches into the ventricles, so they are not compared."""
+    image, aseg, plain = head
+    near = ndimage.binary_dilation(np.isin(aseg, VENTRICLES), iterations=4)
+    caudate = np.median(image.data[aseg == 11])
+    found = volumes(painted(image, near & np.isin(aseg, (2, 41)), caudate))
+    assert (found / plain - 1)[[11, 50]].abs().max() < 0.02
+    assert (found / plain - 1).drop(VENTRICLES).abs().max() < 0.025
+
+
+@pytest.mark.parametrize(("margin_mm", "tolerance"), [(4, 0.02), (1, 0.07)])
+def test_stripping_moves_volumes_only_where_it_cuts_close(head, margin_mm, tolerance):
+    """A tight mask takes the inner edge of the amygdala, and the landmarks beside it."""
+    image, aseg, plain = head
+    brain = ndimage.binary_fill_holes(ndimage.maximum_filter(aseg > 0, 3))
+    brain = ndimage.maximum_filter(brain, 2 * margin_mm - 1)
+    moved = (volumes(Image(image.data * brain, image.affine)) / plain - 1).abs()
+    assert moved.max() < tolerance
+    assert moved.drop([*AMYGDALAE, BRAINSTEM]).max() < 0.02
 
 
 def test_ventricles_of_67_ml_are_followed(head):
@@ -75,9 +103,9 @@ def test_ventricles_of_67_ml_are_followed(head):
     ventricles = np.isin(aseg, VENTRICLES)
     wider = (ndimage.distance_transform_edt(~ventricles) <= 9) & np.isin(aseg, (2, 41, 77))
     found = volumes(painted(image, wider, np.median(image.data[aseg == 4])))
-    assert found[VENTRICLES].sum() == pytest.approx(np.sum(ventricles | wider), rel=0.12)
+    assert found[VENTRICLES].sum() == pytest.approx(np.sum(ventricles | wider), rel=0.11)
     nuclei = plain.drop(VENTRICLES).to_dict()
-    assert found.drop(VENTRICLES).to_dict() == pytest.approx(nuclei, rel=0.1)
+    assert found.drop(VENTRICLES).to_dict() == pytest.approx(nuclei, rel=0.075)
 
 
 def test_atrophy_is_as_large_as_fastsurfer_finds_it(shared_data):
