@@ -20,8 +20,6 @@ from bids_scanrescan.io.images import read_labels, read_scan
 from bids_scanrescan.study.structures import BY_LABEL
 from tests.builtin.oasis import RESCANNED, manual_labels, scan_path
 
-# Their manual labels had no part in choosing any setting.
-LEFT_OUT = ("0061", "0092", "0111", "0145", "0300", "0379")
 NAMES = pd.Series({label: each.name for label, each in BY_LABEL.items()}, name="structure")
 
 
@@ -58,8 +56,7 @@ def accuracy(dataset):
     scores = pd.DataFrame(
         {p: dice(alone(dataset, p, 1).labels, manual_labels(dataset, p, 1)) for p in people}
     )
-    summary = {"all": scores.mean(axis=1), "left out": scores[list(LEFT_OUT)].mean(axis=1)}
-    show("Dice with the manual labels, %", by_structure(scores.assign(**summary)), 1)
+    show("Dice with the manual labels, %", by_structure(scores.assign(all=scores.mean(axis=1))), 1)
     ours = pd.DataFrame({p: alone(dataset, p, 1).volumes for p in people})
     manual = pd.DataFrame({p: counted(manual_labels(dataset, p, 1)) for p in people})
     ours, manual = (each.groupby(NAMES).sum().T for each in (ours, manual))

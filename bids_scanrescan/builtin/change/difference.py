@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_scanrescan.builtin.change.newton import Curvature, regress
+from bids_scanrescan.builtin.change.newton import Curvature, least_squares
 from bids_scanrescan.builtin.change.picture import Whitening, picture_terms
 from bids_scanrescan.builtin.fields import Shape, cell_sides, project
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient
@@ -15,7 +15,7 @@ from bids_scanrescan.imaging.geometry import bounding_box
 # In cells of the images' grid.
 _SHADING = 1.1  # anything smoother than this is taken for gain, not movement
 _NOISE_WINDOW = 1.5
-_STEADYING = 0.85
+_MATCHING_BLUR = 0.7
 _PULSATION = 0.2  # so that one strong edge, such as a vessel's, cannot outvote many faint ones
 _LEAST_NOISE = 0.001  # of white matter's intensity
 _OUTLIER = 2.0
@@ -97,8 +97,7 @@ class Reference:
         self._terms = np.stack(list(picture_terms(mean, grey)))
         filtered = [self._filtered(term) for term in self._terms]
         self._filtered_terms = np.stack([term.take(self._points) for term in filtered])
-        # A term shares the noisier scan's noise, and would be fitted to that. Its blur hardly does.
-        self._instruments = np.stack([blur(t, _STEADYING).take(self._points) for t in filtered])
+        self._blurred_terms = np.stack(list(map(self._blurred, filtered)))
         # The picture is matched where it matters, at edges. Elsewhere the noise would decide.
         edges = blur(np.square(gradient(blur(mean, 0.8))).sum(axis=0), 1.0).take(self._points)
         self._edges = edges / (edges + 3 * np.median(edges if edges.size else 0) + 1e-12)
@@ -139,6 +138,10 @@ class Reference:
     def _filtered(self, values: Floats) -> Floats:
         return np.asarray(self._whitened(self._unshaded(values)) * self._shared)
 
+    def _blurred(self, values: Floats) -> Floats:
+        """The terms share the noisier scan's noise, and without a blur would be fitted to that."""
+        return blur(values, _MATCHING_BLUR).take(self._points)
+
     def _matched(self, difference: Floats, usable: Floats) -> tuple[Floats, Floats, Floats]:
         """What the picture leaves unexplained, its weights, and the sizes of the picture's terms.
 
@@ -147,9 +150,10 @@ class Reference:
         residual = self._filtered(difference) * usable
         trust = Trust(usable, _NOISE_WINDOW, _OUTLIER)
         values, known = residual.take(self._points), usable.take(self._points)
+        blurred = self._blurred(residual)
         for _ in range(_PICTURE_ROUNDS):
             weights = self._edges * trust(residual, self._pulsation).take(self._points)
-            sizes = regress(values, self._filtered_terms, self._instruments, weights)
+            sizes = least_squares(self._blurred_terms, blurred, weights)
             residual.put(self._points, (values - sizes @ self._filtered_terms) * known)
         return residual, trust(residual, self._pulsation), sizes
 

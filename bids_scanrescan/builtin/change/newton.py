@@ -91,15 +91,12 @@ def solve(product: Linear, target: Floats, precondition: Linear, steps: int) -> 
     return np.asarray(found.reshape(target.shape))
 
 
-def regress(values: Floats, terms: Floats, instruments: Floats, weights: Floats) -> Floats:
-    """The multiple of each row of `terms` that explains the values.
-
-    What is left is uncorrelated with the `instruments`. If they are the terms, it is least squares.
-    """
+def least_squares(terms: Floats, values: Floats, weights: Floats) -> Floats:
+    """The multiple of each row of `terms` that best explains the values."""
     normal, target = np.zeros((len(terms), len(terms))), np.zeros(len(terms))
     for start in range(0, len(values), _RUN):
         run = np.s_[start : start + _RUN]
-        weighted = instruments[:, run] * weights[run]
+        weighted = terms[:, run] * weights[run]
         normal += weighted @ terms[:, run].T
         target += weighted @ values[run]
     return np.asarray(np.linalg.lstsq(normal, target)[0], np.float32)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from bids_scanrescan.builtin.change.difference import Trust, Unshading
-from bids_scanrescan.builtin.change.newton import regress
+from bids_scanrescan.builtin.change.newton import least_squares
 from bids_scanrescan.builtin.change.picture import contrast_at
 from bids_scanrescan.builtin.grids import Floats, Mask, blur, gradient, ramp
 from bids_scanrescan.builtin.labeller import Shares
@@ -81,7 +81,7 @@ class _Outline:
         trust = Trust(self._usable * mask[self._box], _NOISE_WINDOW_MM, _OUTLIER)
         for _ in range(_ROUNDS):
             weights = trust(residual).take(self._points)
-            sizes = regress(values, self._patterns, self._patterns, weights)
+            sizes = least_squares(self._patterns, values, weights)
             residual.put(self._points, values - sizes @ self._patterns)
         return float(sizes[: len(self._fractions)] @ self._fractions)
 

@@ -13,7 +13,7 @@ _FAINTEST_EDGE = 0.012
 # In voxels.
 _WIDE_BLUR = 1.2
 _LONGEST_LAG = 6.0
-_LEAST_POWER = 0.5  # of the mean. The finest detail is quiet, but is mostly interpolation
+_LEAST_POWER = 0.7  # of the mean. The finest detail is quiet, but is mostly interpolation
 
 
 def sharpness_terms(image: Floats) -> Iterator[Floats]:
