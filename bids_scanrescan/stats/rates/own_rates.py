@@ -88,4 +88,4 @@ class OwnRates:
 def _spaced(people: Array) -> Array:
     """People stand in order of size, so an even spacing is a fair sample."""
     places = np.linspace(0, len(people) - 1, min(len(people), MOST_DRAWN))
-    return people[places.astype(int)]
+    return people.take(places.astype(int))
