@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -61,6 +62,10 @@ def pytest_collection_modifyitems(config, items):
         opted_out = [item for item in items if "real_tools" in item.keywords]
         config.hook.pytest_deselected(items=opted_out)
         items[:] = [item for item in items if item not in opted_out]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or the collector would walk every imported library again and again
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -38,6 +38,7 @@ def parse_simulated(invocation, folder):
 
 def example(described):
     value = {"Flag": True, "Number": 3}.get(described["type"], "/it's a/$path")
+    value = described.get("value-choices", [value])[-1]
     return [value, value] if described.get("list") else value
 
 
