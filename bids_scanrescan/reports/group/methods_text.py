@@ -226,7 +226,7 @@ def _rates(results: Results, cited: Cited) -> Iterator[str]:
 def _decisions(results: Results, cited: Cited) -> Iterator[str]:
     found, design = _primary(results), results.design
     if design["n_families"]:
-        yield f"Intervals allowed for relatives, in {design['n_families']:,} families."
+        yield f"The main intervals allowed for relatives, in {design['n_families']:,} families."
     if "scanner_corrected" in results.tables:
         yield (
             "Scanners' shifts were estimated as in longitudinal ComBat "

@@ -19,7 +19,7 @@ from bids_scanrescan.stats.numerics.arrays import (
     zeroed,
 )
 from bids_scanrescan.stats.numerics.bootstrap import MIN_PEOPLE, normal_estimate
-from bids_scanrescan.stats.numerics.inference import LIMIT_Z, mean_estimate, with_adjusted_p
+from bids_scanrescan.stats.numerics.inference import LIMIT_Z, mean_of_relatives, with_adjusted_p
 from bids_scanrescan.stats.numerics.pooling import pooling
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.reliability import icc
@@ -45,8 +45,7 @@ def method_agreement(
         dice = only(common, overlaps.between_methods(a, b) if overlaps else np.nan)
         percent = percent_difference(both[:, :, 0], both[:, :, 1])
         means = mean(percent, axis=1)
-        n = count(means)
-        error = np.sqrt(variance(means) / n)
+        n, shift = count(means), mean_of_relatives(means, sample.families)
         rows.add(
             {"failed": failed} | names,
             sample.measure_axis,
@@ -54,9 +53,9 @@ def method_agreement(
             n=n,
             n_scans=common.sum(axis=(0, 1)),
             dice_pct=mean(mean(dice, axis=1)),
-            **_limits(difference, "mm3"),
-            **_limits(percent, "pct"),
-            **pooling(mean(means), error, n - 1, n, sample.options.margin_pct),
+            **_limits(difference, sample.families, "mm3"),
+            **_limits(percent, sample.families, "pct"),
+            **pooling(*shift, n, sample.options.margin_pct),
             **{name: x for name, x in iccs.items() if name.startswith(("icc_a1", "icc_c1"))},
         )
     table = whole_numbers(rows.frame())
@@ -75,12 +74,12 @@ def _error_ratios(agreement: pd.DataFrame, compared: pd.DataFrame) -> Columns:
     return with_limits("error_ratio", ratios[0], ratios[1:])
 
 
-def _limits(differences: Array, unit: str) -> Columns:
+def _limits(differences: Array, families: Array, unit: str) -> Columns:
     """Limits for one scan, from people who may each give several."""
     means, scans = mean(differences, axis=1), count(differences, axis=1)
     within = zeroed(squares(differences, axis=1).sum(axis=0) / (scans - (scans > 0)).sum(axis=0))
     sd = np.sqrt(variance(means) + (1 - mean(only(scans > 0, 1 / scans))) * within)
-    bias = mean_estimate(means)
+    bias = mean_of_relatives(means, families).estimate
     return with_limits(f"bias_{unit}", bias.value, bias.limits) | {
         f"lower_limit_{unit}": bias.value - LIMIT_Z * sd,
         f"upper_limit_{unit}": bias.value + LIMIT_Z * sd,

@@ -69,9 +69,7 @@ def first_present(values: Array, n: int) -> Array:
 
 
 def sum_by(labels: Array, values: Array, size: int) -> Array:
-    """Sums of the rows that share a label; `labels` are sorted and under `size`."""
-    sums = np.zeros((size, *values.shape[1:]))
-    if len(labels):
-        distinct, starts = np.unique(labels, return_index=True)
-        sums[distinct] = np.add.reduceat(zeroed(values), starts)
-    return sums
+    """Sums of the rows that share a label. `labels` are under `size`."""
+    width = np.prod(values.shape[1:], dtype=int)
+    cells = np.add.outer(labels * width, np.arange(width)).ravel()
+    return np.bincount(cells, zeroed(values).ravel(), size * width).reshape(size, *values.shape[1:])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
+from bids_scanrescan.stats.numerics.arrays import Array, only, sum_by, zeroed
 from bids_scanrescan.stats.numerics.inference import sd_limits
 
 # Most small samples of heavy-tailed errors look Gaussian, and it is those whose upper limit falls
@@ -22,8 +22,9 @@ class EffectiveDf(NamedTuple):
     high: Array
 
     @classmethod
-    def of(cls, sums: Array, terms: Array, df: Array) -> "EffectiveDf":
+    def of(cls, sums: Array, terms: Array, df: Array, families: Array) -> "EffectiveDf":
         """From each person's sum and number of squares (axis 0), and Gaussian errors' `df`."""
+        sums, terms = (sum_by(families, x, families.max(initial=0) + 1) for x in (sums, terms))
         n, total = (terms > 0).sum(axis=0), sums.sum(axis=0)
         deviations = sums - terms * total / terms.sum(axis=0)
         inflation = (deviations**2).sum(axis=0) / total**2 * n / (n - 1) * df / 2

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 from statsmodels.stats.multitest import fdrcorrection
 
-from bids_scanrescan.stats.numerics.arrays import Array, count, mean, variance
+from bids_scanrescan.stats.numerics.arrays import Array, count, mean, sum_by, variance
 
 ALPHA = 0.05
 CLEAR = 0.01  # the p below which an assumption is said to have failed
@@ -25,6 +25,16 @@ class Estimate(NamedTuple):
     p: Array  # of the test that the value is zero
 
 
+class Contrast(NamedTuple):
+    value: Array
+    error: Array
+    df: Array
+
+    @property
+    def estimate(self) -> Estimate:
+        return t_estimate(*self)
+
+
 def t_estimate(value: Array, error: Array, df: Array | float) -> Estimate:
     half = special.stdtrit(df, TAILS[1]) * error
     p = 2 * special.stdtr(df, -np.abs(value / error))
@@ -35,6 +45,14 @@ def mean_estimate(values: Array) -> Estimate:
     """The mean of independent values down the first axis."""
     n = count(values)
     return t_estimate(mean(values), np.sqrt(variance(values) / n), n - 1)
+
+
+def mean_of_relatives(values: Array, families: Array) -> Contrast:
+    """The mean down the first axis. Its error comes from the spread between families."""
+    centre, size = mean(values), families.max() + 1
+    n = (sum_by(families, ~np.isnan(values), size) > 0).sum(axis=0)
+    squares = (sum_by(families, values - centre, size) ** 2).sum(axis=0)
+    return Contrast(centre, np.sqrt(squares * n / (n - 1)) / count(values), n - 1)
 
 
 def sd_limits(sd: Array, df: Array | float) -> Array:

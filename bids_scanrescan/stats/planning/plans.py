@@ -19,9 +19,7 @@ Results = Mapping[str, pd.DataFrame]
 
 
 def design_of(tables: Results) -> dict[str, str]:
-    return {
-        str(name): column.iloc[0] for name, column in tables.get("design", pd.DataFrame()).items()
-    }
+    return {str(name): x.iloc[0] for name, x in tables.get("design", pd.DataFrame()).items()}
 
 
 def chosen_rows(

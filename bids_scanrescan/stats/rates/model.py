@@ -7,28 +7,17 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from bids_scanrescan.stats.numerics.arrays import Array, only
-from bids_scanrescan.stats.numerics.inference import ALPHA, CLEAR, Estimate, t_estimate
+from bids_scanrescan.stats.numerics.inference import ALPHA, CLEAR, Contrast
 from bids_scanrescan.stats.rates.designs import Design, Effect, Term, Terms
 from bids_scanrescan.stats.rates.mixed_model import LinesFit, fit_lines
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.results.reasons import NoFitError, Reason
 
 _MATTERS = 0.1  # of the mean rate: how much the rate must change over the follow-up
-
-
-class Contrast(NamedTuple):
-    value: Array
-    error: Array
-    df: Array
-
-    @property
-    def estimate(self) -> Estimate:
-        return t_estimate(*self)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 
 from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
-from bids_scanrescan.stats.numerics.inference import ALPHA, holm, variances_differ
+from bids_scanrescan.stats.numerics.inference import ALPHA, Contrast, holm, variances_differ
 from bids_scanrescan.stats.numerics.rows import Columns, with_limits
 from bids_scanrescan.stats.rates.designs import FEWEST_SLOPES, Effect, Term
-from bids_scanrescan.stats.rates.model import Contrast, Model
+from bids_scanrescan.stats.rates.model import Model
 from bids_scanrescan.study.results.reasons import NoFitError
 
 

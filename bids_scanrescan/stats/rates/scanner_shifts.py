@@ -7,15 +7,14 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bids_scanrescan.stats.numerics.arrays import Array, only, zeroed
 from bids_scanrescan.stats.numerics.heavy_tails import FEWEST_DF, stated_limits
-from bids_scanrescan.stats.numerics.inference import LIMIT_Z, TAILS, sd_limits
+from bids_scanrescan.stats.numerics.inference import LIMIT_Z, Contrast, f_quantiles, sd_limits
 from bids_scanrescan.stats.numerics.pooling import pooling
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, whole_numbers, with_limits
 from bids_scanrescan.stats.rates.designs import Design, Effect, Term
-from bids_scanrescan.stats.rates.model import Contrast, Model
+from bids_scanrescan.stats.rates.model import Model
 from bids_scanrescan.stats.rates.scanner_drift import drift_columns
 from bids_scanrescan.stats.rates.scanner_errors import Scatter
 from bids_scanrescan.stats.sample.cube import Sample
@@ -87,7 +86,7 @@ class ScannerEffects:
         estimate, sd = shift.estimate, np.sqrt(variances)
         verdict = pooling(only(linked, shift.value), *shift[1:], people, sample.options.margin_pct)
         ratio = only(compared, sd / sd[reference])
-        quantiles = np.array([special.fdtri(dfs, dfs[reference], tail) for tail in TAILS[::-1]])
+        quantiles = f_quantiles(dfs, dfs[reference])
         reach = only(linked & (design.residual_df > 0), LIMIT_Z * np.sqrt(between))
         switch = scatter.switch_variance(model.residuals) if moved.any() else np.nan
         return {

@@ -22,7 +22,7 @@ def sample_size(sample: Sample, reliability: pd.DataFrame) -> pd.DataFrame:
         if incomplete.any() and len(everything):
             m = list(sample.method_axis["method"]).index(method)
             volumes = sample.values(str(failed))[:, :, m, sample.offered[m]]
-            table = Within.of(everything, volumes[..., incomplete]).mean_squares()
+            table = Within.of(everything, volumes[..., incomplete]).mean_squares(sample.families)
             rho[:, incomplete] = [table.agreement, *table.agreement_limits()]
         # The effect is in between-person SDs; a person's change has SD sqrt(2 (1 - rho)).
         n, most, fewest = people_needed(EFFECT_SIZES / np.sqrt(2 * (1 - rho[..., None])), arms=1)

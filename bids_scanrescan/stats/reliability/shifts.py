@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.numerics.arrays import count
-from bids_scanrescan.stats.numerics.inference import mean_estimate
+from bids_scanrescan.stats.numerics.inference import mean_of_relatives
 from bids_scanrescan.stats.numerics.rows import Rows, with_limits
 from bids_scanrescan.stats.reliability.drift import Lines
 from bids_scanrescan.stats.sample.cube import Sample
@@ -24,7 +24,7 @@ def shifts(sample: Sample, spans: list[ScanSets]) -> pd.DataFrame:
             own = groups == group
             people, firsts = np.unique(sets.person[own], return_index=True)
             changes = change[own][firsts]  # so that a person counts once
-            shift = mean_estimate(changes)
+            shift = mean_of_relatives(changes, sample.families[people]).estimate
             rows.add(
                 sample.method_axis,
                 sample.measure_axis,

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_scanrescan.stats.change.scores import Changes, squared_differences
-from bids_scanrescan.stats.numerics.arrays import Array, count, mean, only, zeroed
+from bids_scanrescan.stats.numerics.arrays import Array, count, mean, only
 from bids_scanrescan.stats.numerics.heavy_tails import FEWEST_DF, EffectiveDf
 from bids_scanrescan.stats.numerics.inference import LIMIT_Z, REPEATABILITY
 from bids_scanrescan.stats.numerics.rows import Columns, Rows, reasons, whole_numbers, with_limits
@@ -33,7 +33,8 @@ def summarise(
             called += ", between different scanners"
         for m, method in enumerate(sample.methods):
             columns = _error(sample, sets, m, volumes[:, :, m])
-            columns |= _agreement({unit: x[people, m] for unit, x in squares.items()})
+            for unit, x in squares.items():
+                columns |= _agreement(x[people, m], sample.families[people], unit)
             shared = (method.stream == "long") & (columns["n_change"] > 0)
             rows.add(
                 {"method": str(method)},
@@ -66,7 +67,7 @@ def _error(sample: Sample, sets: ScanSets, method: int, volumes: Array) -> Colum
     squares, n_sets = within.by_person(within.variance, len(sample.people))
     cv_squares, _ = within.by_person(within.squared_cv, len(sample.people))
     wsd, wcv = (only(enough, np.sqrt(mean(x))) for x in (within.variance, within.squared_cv))
-    of_sd, of_cv = (EffectiveDf.of(x, n_sets, df) for x in (squares, cv_squares))
+    of_sd, of_cv = (EffectiveDf.of(x, n_sets, df, sample.families) for x in (squares, cv_squares))
     detectable = only((sets.span != Span.LONG) & (wsd > 0), REPEATABILITY)
     used = within if enough.all() else whole
     n = (used.by_person(used.variance, len(sample.people))[1] > 0).sum(axis=0)
@@ -76,7 +77,7 @@ def _error(sample: Sample, sets: ScanSets, method: int, volumes: Array) -> Colum
         "n_failed": (sets.take(sample.failed[:, :, method]) == 1).sum(axis=(0, 1)),
         **day_columns(used.sets.gaps(), ~np.isnan(used.across)),
         "mean_mm3": mean(used.level),
-        **_iccs(whole.mean_squares(), [only(enough, x / df) for x in of_sd]),
+        **_iccs(whole.mean_squares(sample.families), [only(enough, x / df) for x in of_sd]),
         **with_limits("wsd", wsd, of_sd.limits(wsd)),
         **with_limits("wcv_pct", wcv, of_cv.limits(wcv)),
         "df": only(enough, of_cv.high),
@@ -101,13 +102,10 @@ def _iccs(table: icc.MeanSquares, shrinks: list[Array]) -> Columns:
     return columns
 
 
-def _agreement(squares: dict[str, Array]) -> Columns:
-    columns: Columns = {"n_change": count(squares["pct"])}
-    for unit, values in squares.items():
-        loa = only(count(values) >= FEWEST_DF, LIMIT_Z * np.sqrt(mean(values)))
-        df = EffectiveDf.of(zeroed(values), ~np.isnan(values), count(values))
-        columns |= with_limits(f"loa_{unit}", loa, df.limits(loa))
-    return columns
+def _agreement(squares: Array, families: Array, unit: str) -> Columns:
+    loa = only(count(squares) >= FEWEST_DF, LIMIT_Z * np.sqrt(mean(squares)))
+    df = EffectiveDf.of(squares, ~np.isnan(squares), count(squares), families)
+    return {"n_change": count(squares)} | with_limits(f"loa_{unit}", loa, df.limits(loa))
 
 
 def _reasons(sets: ScanSets, columns: Columns, shared: Array) -> Array:

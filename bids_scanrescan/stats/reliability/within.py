@@ -84,17 +84,18 @@ class Within:
         few = (n > 0).sum(axis=0) < icc.MIN_PEOPLE
         return np.asarray(np.where(few, most, np.fmin(factor, most).clip(1)))
 
-    def mean_squares(self) -> icc.MeanSquares:
+    def mean_squares(self, families: Array) -> icc.MeanSquares:
         """Henderson's, with each set a row and each scan label a column."""
         found = np.full((self.values.shape[2], len(icc.MeanSquares._fields)), np.nan)
-        people = np.zeros(len(found))
+        unrelated = np.zeros(len(found))
         for measure, values in enumerate(np.moveaxis(self.values, 2, 0)):
             cells = np.nonzero(~np.isnan(values))
-            people[measure] = len(np.unique(self.sets.person[cells[0]]))
-            if people[measure] >= icc.MIN_PEOPLE:
+            people = np.unique(self.sets.person[cells[0]])
+            unrelated[measure] = len(np.unique(families[people]))
+            if len(people) >= icc.MIN_PEOPLE:
                 found[measure] = icc.henderson(values[cells], cells[0], self.sets.column[cells])
         table = icc.MeanSquares(*found.T)
-        # Two visits of one person say little more about the spread between people than one does,
+        # A second visit, or a relative, says little more about the spread between people,
         # and the runs of a visit share that day's error.
         df_across, df_inside = (df.sum(axis=0) for df in self.dfs())
         inside = np.nansum(self.inside * count(self.values, axis=1), axis=0)
@@ -103,7 +104,7 @@ class Within:
         effective = 1 / ((1 - share) ** 2 / df_across + zeroed(share**2 / df_inside))
         shrink = np.fmin(effective / whole, 1)
         return table._replace(
-            df_people=np.minimum(table.df_people, people - 1),
+            df_people=np.minimum(table.df_people, unrelated - 1),
             df_residual=table.df_residual * shrink,
         )
 
