@@ -69,7 +69,7 @@ def grid_points(shape: Sequence[int], matrix: Affine | None = None) -> Floats:
 
 def sample(image: Image, points: Floats, to_world: Affine | None = None) -> Floats:
     """Trilinear values at points, which `to_world` takes to the image's world; 0 beyond it."""
-    affine = image.affine if to_world is None else np.linalg.solve(to_world, image.affine)
+    affine = image.affine if to_world is None else np.linalg.inv(to_world) @ image.affine
     return geometry.sample(Image(image.data, affine), points, fill=0)
 
 
