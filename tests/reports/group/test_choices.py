@@ -269,6 +269,7 @@ def test_terms_are_explained_and_a_table_links_to_its_file(page):
     link = table(page, "Trial sizes").locator("a")
     assert link.get_attribute("href") == "group/trial_scenarios.tsv"
     page.click("nav >> text=The two papers")
+    page.wait_for_url("**/papers.html*")
     assert "SEM: standard error" in table(page, "Mulder's Table 3").inner_text()
 
 
