@@ -21,6 +21,7 @@ class GroupInputs:
     sensitivity: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
     dataset: Path | None = None  # the BIDS dataset, where its scans can be drawn
+    names_no_method: bool = False  # so that the one method is only called after its file
 
     def keeping(self, column: str, values: Sequence[str], option: str) -> "GroupInputs":
         """Only the rows with one of these values, as `option` asks."""

@@ -80,6 +80,7 @@ def read_study(paths: Sequence[Path], options: ReadingOptions) -> Study:
         methods=methods if (methods["tool"] != MISSING).any() else None,
         sensitivity=_of_ours(ours, "sensitivity"),
         notes=(*own, *notes),
+        names_no_method=len(methods) == 1 and all(x.names_no_method for x in readings),
     )
     timed = with_times(inputs, use_ages=not options.interval_is_stated)
     return Study(timed, readings, [*notes, *timed.notes[len(inputs.notes) :]], analysed)

@@ -11,6 +11,7 @@ from bids_scanrescan.stats.sample.scan_sets import ScanSets
 from bids_scanrescan.study.results.reasons import SEPARATOR
 from bids_scanrescan.study.spans import DAYS_IN_A_YEAR
 from bids_scanrescan.study.structures import MISSING
+from bids_scanrescan.study.table.validation import UNNAMED
 
 
 def design(
@@ -29,6 +30,7 @@ def design(
         "n_visits": len(set(sample.visit)),
         "n_runs": len(set(sample.run)),
         "n_methods": len(sample.methods),
+        "method_named": any(method.id != UNNAMED for method in sample.methods),
         "n_groups": len(set(sample.groups) - {MISSING}),
         "n_scanners": len(set(sample.scanners) - {MISSING}),
         "n_families": families if families < len(sample.people) else 0,

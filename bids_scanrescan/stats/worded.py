@@ -68,11 +68,12 @@ def plan_trial(
     if beside and not trial.months:
         raise UserError("beside", "the trial has no schedule of its own", "Give it `months`.")
     trials = [trial, *(replace(trial, months=tuple(months)) for months in beside)]
-    if (table := plans.plan_table(records, trials, plans.design_of(tables))).empty:
+    design = plans.design_of(tables)
+    if (table := plans.plan_table(records, trials, design)).empty:
         raise what_is_missing(records, trial)
     notes = dict.fromkeys([*plan_notes(table), *unanswered(records, table, trial)])
     kind = Kind.of(tables) if tables else Kind.OTHER
-    paragraphs = (grant_paragraph(row, kind) for row in table.to_dict("records"))
+    paragraphs = (grant_paragraph(row, kind, design) for row in table.to_dict("records"))
     return Plan(table, tuple(notes), tuple(paragraphs))
 
 

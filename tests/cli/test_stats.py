@@ -128,3 +128,15 @@ def test_our_derivatives_beside_a_sheet(tmp_path):
         ("sub-01", "ses-2", "manual"): 3002,
     }
     assert found.overlaps[["method_a", "dice_pct"]].to_numpy().tolist() == [["new-long", 95.0]]
+
+
+@pytest.mark.parametrize(("options", "named"), [([], False), (["--methods", "pilot"], True)])
+def test_a_grant_names_the_method_only_if_the_user_did(tmp_path, capsys, options, named):
+    sheet, out = tmp_path / "pilot.csv", tmp_path / "out"
+    write(sheet, SHEET.replace("-jan", "_ses-1").replace("-feb", "_ses-2"))
+    assert main(["stats", str(sheet), "-o", str(out), "--days-between", "7", *options]) == 0
+    assert main(["plan", str(out), "--change", "2", "--true-change-sd", "1"]) == 0
+    for text in (capsys.readouterr().out, (out / "group.html").read_text("utf-8")):
+        text = " ".join(text.split())
+        assert "The outcome is the percent change in left hippocampus volume" in text
+        assert ("method: pilot" in text) == named

@@ -22,11 +22,12 @@ from bids_scanrescan.study.spellings import spelled
 from bids_scanrescan.study.structures import SIDES
 
 
-def grant_paragraph(row: Row, kind: Kind) -> str:
-    """Empty if the row has no answer."""
+def grant_paragraph(row: Row, kind: Kind, design: Row) -> str:
+    """Empty if the row has no answer. `design` is the pilot's, if there was one."""
     if absent(row.get("detectable_change_pct", row["n_enrol"])):
         return ""
-    parts = (_design(row, kind), _assumptions(row), _losses(row), _result(row))
+    named = design.get("method_named", True) and not absent(row["method"])
+    parts = (_design(row, kind, named), _assumptions(row), _losses(row), _result(row))
     sentences = [sentence for part in parts for sentence in part]
     source = (
         "The calculation follows Ard and Edland (2011) and Zhao and Edland (2021), with the "
@@ -57,11 +58,11 @@ def _effect(row: Row) -> str:
     return f"{noun} of {row['effect_pct']:.3g}%{_per(row)}"
 
 
-def _design(row: Row, kind: Kind) -> Iterator[str]:
+def _design(row: Row, kind: Kind, named: bool) -> Iterator[str]:
     name = [SIDES.get(row["hemisphere"], ""), spelled(words(row["structure"]))]
     outcome = " ".join(filter(None, [*name, kind.noun if kind.unit else ""])) or "the measure"
     details = [kind.both_sides] if row["hemisphere"] == "both" else []
-    if not absent(row["method"]):
+    if named:
         details.append(f"method: {method_title(row['method'])}")
     if details:
         outcome += f" ({'; '.join(details)})"

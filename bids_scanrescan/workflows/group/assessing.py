@@ -30,8 +30,8 @@ def assess_existing(
         rated = apply_ratings(volumes, read_ratings(ratings, reading.date_order))
         volumes, notes = rated.volumes, [*notes, *rated.notes]
     # A file's name is no statement of its method.
-    methods = set(volumes["method"].unique())
-    if len(methods) == 1 and all(each.names_no_method for each in study.readings):
+    if study.inputs.names_no_method:
+        methods = set(volumes["method"].unique())
         known = methods.issubset(reference["summary"]["method"] if "summary" in reference else ())
         volumes = volumes if known else volumes.drop(columns="method")
     found = assess(reference, volumes, analysis)

@@ -102,6 +102,8 @@ def run_group(
         tables |= {name: table for name in given if (table := getattr(inputs, name)) is not None}
         tables |= Kind(options.measure).with_own_names({"volumes": inputs.volumes})
         tables |= analysis.tables
+        if inputs.names_no_method:
+            tables["design"] = tables["design"].assign(method_named=False)
         tables["left_out"] = completed(inputs.left_out, tables["volumes"])
         notes = (*inputs.notes, *rated.notes, *analysis.notes)
         folder.store(tables, options, notes)

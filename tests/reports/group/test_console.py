@@ -43,7 +43,7 @@ def test_rescans_open_on_whether_the_protocol_is_good_enough(noise, shown):
 
 
 def test_a_verdict_that_the_error_s_interval_could_overturn_says_so():
-    doubt = "this verdict is uncertain"
+    doubt = "interval includes 4.7%, so this verdict is uncertain"
     assert doubt in said(study(5, noise={"m": 1.2}, days=[0, 7]))
     assert doubt not in said(study(60, noise={"m": 0.9}, days=[0, 7]))
 

@@ -150,7 +150,10 @@ def _against_a_year(
     is_enough, power = limit < yearly, NormalDist().cdf(1.96 * (yearly / limit - 1))
     other_end = limit / noisier["sdc_pct"] * noisier["sdc_pct_high" if is_enough else "sdc_pct_low"]
     if not absent(other_end) and (other_end < yearly) != is_enough:
-        reasons.append(f"With {people(noisier['n'])}, this verdict is uncertain.")
+        close = percent({RATE: yearly}, RATE)
+        reasons.append(
+            f"The detectable change's 95% interval includes {close}, so this verdict is uncertain."
+        )
     grade = "good" if power >= _GOOD_POWER else "only just good" if is_enough else "not good"
     if is_enough and power < _GOOD_POWER:
         reasons.append(f"{typical} would be detected in about {10 * power:.0f} of 10 people.")

@@ -86,7 +86,7 @@ def chart_and_grant(found: Findings, method: str) -> list[Block]:
     row = quoted(found, method)
     if row is None:
         return []
-    paragraph = grant_paragraph(row, found.results.measure)
+    paragraph = grant_paragraph(row, found.results.measure, found.results.design)
     return present(_lengths(found, row), Heading("A paragraph for a grant"), Quotation([paragraph]))
 
 
