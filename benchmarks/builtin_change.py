@@ -2,7 +2,8 @@
 
     python -m benchmarks.builtin_change [losses pictures skull consistency]
 
-All four take about six CPU minutes. sub-0101 and sub-0111 chose the settings, and sub-0379 did not.
+All four take about six CPU minutes. sub-0101 and sub-0111 chose the settings, and sub-0379 only
+checked them.
 """
 
 from functools import cache
