@@ -22,7 +22,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.browser", "tests.placements"]
+pytest_plugins = ["tests.browser", "tests.shortcuts"]
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.resolve().parents[1] / "shared" / "data"

@@ -1,5 +1,7 @@
 """Volumes tables of any design, and the group page of each."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 
@@ -54,6 +56,8 @@ def simulated_volumes(
     )
 
 
+# Further starts may find a small study a better fit of Mulder's model, but they double its time.
+@patch("bids_scanrescan.stats.change.model._FURTHER_STARTS", 0)
 def analysed(volumes, *, days=None, overlaps=None, participants=None, **given):
     """The tables and notes that the group level hands to the page."""
     analysis = analyse(

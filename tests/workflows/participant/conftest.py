@@ -58,10 +58,10 @@ def finished(simulated, tmp_path_factory):
 
 
 @pytest.fixture
-def fresh(simulated, tmp_path):
+def fresh(simulated, tmp_path, no_slices):
     return simulated.copy(tmp_path)
 
 
 @pytest.fixture
-def done(finished, tmp_path):
+def done(finished, tmp_path, no_slices):
     return finished.copy(tmp_path)

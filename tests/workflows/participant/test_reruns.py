@@ -234,7 +234,8 @@ def test_the_group_level_takes_a_selection_and_leaves_no_older_table(done):
     assert (done.out / "group" / "mine.tsv").exists()
 
 
-def test_reports_only_redraws_the_same_pages(done):
+def test_reports_only_redraws_the_same_pages(finished, tmp_path):
+    done = finished.copy(tmp_path)
     done.run(level="group")
     pages = {path: path.read_text() for path in done.out.glob("*.html")}
     for path in pages:

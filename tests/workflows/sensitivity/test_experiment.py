@@ -30,7 +30,7 @@ def table(folder, name="sensitivity"):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def finished(tmp_path_factory, place_once):
     folder = tmp_path_factory.mktemp("finished")
     simulate(folder / "bids", SimulatedDesign(people=1, voxel_mm=2.0))
     before = digests(folder / "bids")
@@ -40,7 +40,7 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def done(finished, tmp_path):
+def done(finished, tmp_path, no_slices):
     return shutil.copytree(finished, tmp_path / "moved", symlinks=True)
 
 

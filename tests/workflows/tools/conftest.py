@@ -2,8 +2,6 @@ import os
 
 import pytest
 
-from bids_scanrescan.reports.participant import page
-from bids_scanrescan.reports.participant.pictures import Pictures
 from bids_scanrescan.study.options.simulated_design import SimulatedDesign
 from bids_scanrescan.workflows.simulate import simulate
 from tests.workflows.tools.bench import Bench
@@ -20,9 +18,7 @@ def coarse_study(tmp_path_factory, place_once):
 
 
 @pytest.fixture
-def bench(coarse_study, tmp_path, no_real_tools, monkeypatch):
-    """Its pages have no slices, which are slow to draw. test_every_tool.py draws them."""
-    monkeypatch.setattr(page, "draw_scans", lambda *_: Pictures())
+def bench(coarse_study, tmp_path, no_real_tools, no_slices):
     return Bench(coarse_study, tmp_path)
 
 

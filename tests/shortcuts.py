@@ -1,4 +1,4 @@
-"""Many tests run the app on the same few scans, and finding the brain is a large part of a run."""
+"""Ways to spare a run of the app the slow steps that a test is not about."""
 
 import hashlib
 
@@ -26,3 +26,11 @@ def place_once(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("bids_scanrescan.qc.screening.place", remembered)
         yield remembered
+
+
+@pytest.fixture
+def no_slices(monkeypatch):
+    """Participants' pages are written without their pictures."""
+    from bids_scanrescan.reports.participant import page, pictures
+
+    monkeypatch.setattr(page, "draw_scans", lambda *_: pictures.Pictures())
