@@ -81,8 +81,10 @@ def _on_one_grid(scan: Sketch, other: Sketch, to_other: Affine) -> tuple[Array, 
     )
     in_template = move(points, np.linalg.inv(scan.placement.template_to_scan))
     depth = -sample(distance_to_brain(), in_template, fill=0)
-    covered = grids.blur(np.asarray(pair.min(axis=0) > 0, np.float32), 1.5)
-    return pair, grids.ramp(depth, 6, 16) * grids.ramp(covered, 0.9, 1)
+    # Both end at the same edge, or a shorter field of view would pass for motion.
+    shared = np.asarray(pair.min(axis=0) > 0, np.float32)
+    covered = grids.blur(shared, 1.5)
+    return pair * shared, grids.ramp(depth, 6, 16) * grids.ramp(covered, 0.9, 1)
 
 
 def _shell_means(values: Array, radius: Array) -> Array:

@@ -51,6 +51,14 @@ def test_a_rescan_that_covers_half_the_brain_is_the_same_person(cases, filing, f
     assert filing.rejected(filed[FIRST], filing.add(crop(image, top))) == [False, False]
 
 
+def test_a_shorter_field_of_view_is_not_called_motion(cases, filing, filed):
+    image = cases[SECOND].image
+    top = np.flatnonzero(image.data.any(axis=(0, 1)))[-1]
+    assert not filing.compare(
+        filed[FIRST], filing.add(crop(image, np.s_[0:, 0:, 0 : top - 30]))
+    ).notes
+
+
 def test_the_displacement_between_runs_is_the_one_put_in(cases, filing, filed):
     image, (first, examined) = cases[SECOND].image, filed[FIRST]
     poses = filing.compare(filed[FIRST], filed[SECOND]).scan_to_person
