@@ -46,7 +46,7 @@ def heads(folder):
         study = pool.submit(write_heads, folder / "study").result()
     builtin = ("--methods", "builtin", *TWO_CPUS)
     timed("participant, two heads at 0.7 mm", APP, study, folder / "out", "participant", *builtin)
-    change = ("--structures", "hippocampus-L", *builtin)
+    change = ("--structures", "hippocampus-L", "--picture-change", "none", *builtin)
     timed("sensitivity, the same, one copy", TOOLBOX, "sensitivity", study, folder / "out", *change)
 
 

@@ -33,4 +33,7 @@ def no_slices(monkeypatch):
     """Participants' pages are written without their pictures."""
     from bids_scanrescan.reports.participant import page, pictures
 
-    monkeypatch.setattr(page, "draw_scans", lambda *_: pictures.Pictures())
+    def draw_no_scans(derivatives, dataset, record, scans):
+        return pictures.draw_scans(derivatives, dataset, record, ())
+
+    monkeypatch.setattr(page, "draw_scans", draw_no_scans)
