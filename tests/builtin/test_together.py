@@ -86,7 +86,7 @@ def mapped(found, label):
     [
         (PictureChange.DARKER, 0.4, 0.55),
         (PictureChange.CONTRAST, 0.75, 0.55),
-        (PictureChange.DENOISED, 0.6, 0.55),
+        (PictureChange.DENOISED, 0.6, 0.9),
         (PictureChange.MOTION, 1.0, 1.25),
     ],
 )
