@@ -199,7 +199,8 @@ def _inflation(terms: Array) -> Array:
 def designer(sample: Sample, timeline: Timeline) -> Callable[[Array], Design]:
     """Most measures have the same scans, and so share a design; the last few are kept."""
 
-    @lru_cache(maxsize=2 * len(sample.group_names) + 2)
+    # Where change curves, one measure needs a design for each group up to each visit.
+    @lru_cache(maxsize=(len(sample.group_names) + 1) * (sample.scanned.shape[1] + 1))
     def design(key: bytes) -> Design:
         return Design(sample, timeline, np.frombuffer(key, bool).reshape(sample.scanned.shape))
 
