@@ -213,7 +213,7 @@ def _volumes(sample: Sample, dice: dice_tables.Overlaps | None) -> Tables:
     if iccs.empty:
         return tables
     keys = ["failed", "method", "structure", "hemisphere"]
-    sizes = tables["descriptives"].groupby(keys, as_index=False).agg(volume_mm3=("mean", "mean"))
+    sizes = tables["descriptives"].groupby(keys, as_index=False).agg(value=("mean", "mean"))
     known = iccs[[*keys, "comparison", "icc_a1", "pct_volume_diff"]].merge(sizes)
     for name, columns in (
         ("overlap", ["comparison", "dice_pct"]),

@@ -123,4 +123,5 @@ def morey_tests(iccs: pd.DataFrame) -> pd.DataFrame:
     keys = ["method", "structure", "hemisphere", "comparison"]
     _array(iccs, keys, ["icc_a1"])
     iccs = iccs.assign(**{name: np.asarray(labels(iccs[name])) for name in keys})
+    iccs = iccs.drop(columns="value", errors="ignore").rename(columns={"volume_mm3": "value"})
     return tests_of(iccs, {name: MethodName(name, "") for name in iccs["method"]})

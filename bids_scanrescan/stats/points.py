@@ -55,8 +55,8 @@ def scan_pairs(sample: Sample, spans: list[ScanSets]) -> pd.DataFrame:
             sample.method_axis,
             sample.measure_axis,
             keep=~np.isnan(first + second),
-            first_mm3=first,
-            second_mm3=second,
+            first_value=first,
+            second_value=second,
             difference_pct=percent_difference(first, second),
             qc=_QC[1 * (sample.failed[people, a] | sample.failed[people, b])],
         )
@@ -92,8 +92,8 @@ def discrepancies(sample: Sample, headline: list[ScanSets]) -> pd.DataFrame:
             run_a=runs[person, a],
             session_id_b=sessions[person, b],
             run_b=runs[person, b],
-            first_mm3=sample.volumes[first],
-            second_mm3=sample.volumes[second],
+            first_value=sample.volumes[first],
+            second_value=sample.volumes[second],
             difference_pct=percent_difference(*values[which, in_order, method, measure]),
             qc=_QC[1 * (sample.failed[first] | sample.failed[second])],
         )

@@ -34,7 +34,7 @@ def column_types() -> dict[str, str]:
 
 def describe(table: str, column: str, kind: Kind = Kind.VOLUME) -> dict[str, str]:
     """A table such as `summary_by_scanner` shares the columns of `summary`."""
-    own, column = column, kind.inner_name(column)
+    own, column = column, kind.name_as(Kind.VOLUME, column)
     figure, _, end = column.rpartition("_")
     names = (table.removesuffix("_both_sides"), table.split("_")[0], "")
     for entries in (_tables().get(name, {}) for name in names):

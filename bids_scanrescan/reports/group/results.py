@@ -15,6 +15,7 @@ from bids_scanrescan.reports.wording import ALL, Row, method_label
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.structures import BY_NAME, MISSING
+from bids_scanrescan.study.table.validation import value_column
 
 # The structures that the two papers draw.
 FEATURED = ("hippocampus", "amygdala")
@@ -141,8 +142,9 @@ class Results:
         """The results that failed quality control. The invalid ones are in the ledger."""
         volumes = self.tables["volumes"]
         failed = volumes[volumes["qc"] == "fail"] if "qc" in volumes else volumes[:0]
-        names = [*SCAN_IDS, "method", "structure", "hemisphere", "volume_mm3", "qc_reason"]
-        return failed.reindex(columns=names)
+        value = value_column(volumes, self.measure)
+        names = [*SCAN_IDS, "method", "structure", "hemisphere", value, "qc_reason"]
+        return failed.reindex(columns=names).rename(columns={value: "value"})
 
     def style(self, method: str) -> Style:
         return replace(series_style(self.methods.index(method)), method=method)

@@ -24,7 +24,7 @@ from bids_scanrescan.study.table.validation import UNNAMED
 
 _KEPT = [
     *("session_id_a", "session_id_b", "days", "n_visits", "scanner_a", "scanner_b"),
-    *("first_mm3", "second_mm3", "span", "group", "n_reference"),
+    *("first_value", "second_value", "span", "group", "n_reference"),
 ]
 
 
@@ -47,7 +47,7 @@ def assess_changes(
     if lacking.all():
         cause = f"it has no error for {some(_measures(changes), 5)}"
         raise UserError("the reference", cause, f"Give some of: {some(_measures(errors), 12)}.")
-    paired = changes["first_mm3"].notna() & ~lacking
+    paired = changes["first_value"].notna() & ~lacking
     revisited = paired.groupby(changes["participant_id"]).transform("any")
     if not revisited.any():
         remedy = " ".join([*notes, "Give two of each person; --dry-run shows how they are read."])
@@ -58,7 +58,7 @@ def assess_changes(
     given = zip(sample.methods, names, strict=True)
     unnamed = (name for method, name in given if method.id == UNNAMED != name)
     return Assessed(
-        table=kind.with_own_names({"": table})[""],
+        table=Kind.OTHER.table_as(kind, table),
         kind=kind,
         reading_notes=tuple(notes),
         known_methods=known.described_methods,
@@ -94,7 +94,7 @@ def _measures(table: pd.DataFrame) -> tuple[str, ...]:
 
 
 def _judged(changes: pd.DataFrame, known: Reference, contradicted: Array) -> pd.DataFrame:
-    figures = changes[["first_mm3", "second_mm3", "rate", "leverage", "wcv_pct", "df"]]
+    figures = changes[["first_value", "second_value", "rate", "leverage", "wcv_pct", "df"]]
     first, second, rate, leverage, cv, df = figures.to_numpy(float).T
     poor_icc, moved, switched = changes[["poor_icc", "moved", "switched"]].to_numpy(bool).T
     # Across scanners only their own error will do, as the reference measured it between them.

@@ -53,7 +53,7 @@ def method_agreement(
             n=n,
             n_scans=common.sum(axis=(0, 1)),
             dice_pct=mean(mean(dice, axis=1)),
-            **_limits(difference, sample.families, "mm3"),
+            **_limits(difference, sample.families, "value"),
             **_limits(percent, sample.families, "pct"),
             **pooling(*shift, n, sample.options.margin_pct),
             **{name: x for name, x in iccs.items() if name.startswith(("icc_a1", "icc_c1"))},

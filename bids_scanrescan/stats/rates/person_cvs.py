@@ -50,7 +50,7 @@ def person_cvs(sample: Sample) -> pd.DataFrame:
             keep=n > 1,
             n_values=n,
             days_max=days[:, None, None],
-            mean_mm3=mean,
+            mean_value=mean,
             cv_pct=100 * sd / mean,
         )
     return whole_numbers(rows.frame())

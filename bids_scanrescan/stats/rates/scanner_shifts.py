@@ -145,9 +145,9 @@ class ScannerEffects:
             sample.measure_axis,
             keep=~np.isnan(sample.volumes[at]),
             qc=np.array(["pass", "fail"], object)[sample.failed[at].astype(int)],
-            volume_mm3=sample.volumes[at],
-            corrected_mm3=self._corrected[0][at],
-            harmonised_mm3=self._corrected[1][at],
+            value=sample.volumes[at],
+            corrected_value=self._corrected[0][at],
+            harmonised_value=self._corrected[1][at],
         )
         return rows.frame()
 

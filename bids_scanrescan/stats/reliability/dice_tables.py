@@ -134,7 +134,7 @@ def volume_surface(sample: Sample, reliability: pd.DataFrame) -> pd.DataFrame:
             sample.measure_axis,
             keep=~np.isnan(area),
             n=both.any(axis=1).sum(axis=0),
-            volume_mm3=volume,
+            value=volume,
             surface_mm2=area,
             volume_over_surface_mm=volume / area,
         )

@@ -67,7 +67,7 @@ class Discordant:
                 "session_id": sample.scan_column("session_id")[person, scan],
                 "run": sample.scan_column("run_as_written")[person, scan],
                 "group": sample.groups[person],
-                "volume_mm3": sample.volumes[at],
+                "value": sample.volumes[at],
                 "difference_pct": 100 * np.expm1(self.difference[at]),
             }
         )

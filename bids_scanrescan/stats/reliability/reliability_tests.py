@@ -27,7 +27,7 @@ _CLASS_LIMITS_MM3 = [0, 2000, 4000, np.inf]
 def tests_of(iccs: pd.DataFrame, methods: dict[str, MethodName]) -> pd.DataFrame:
     """`iccs` has method, structure, hemisphere, comparison and icc_a1.
 
-    Where it also has pct_volume_diff, dice_pct, volume_mm3 or quartile, their tests are run.
+    Where it also has pct_volume_diff, dice_pct, value or quartile, their tests are run.
     """
     iccs = iccs.assign(z=fisher_z(iccs["icc_a1"].to_numpy(dtype=float)))
     pairs = iccs[iccs["comparison"] != ALL]
@@ -102,8 +102,8 @@ def _one_way(analysis: str, z: "pd.Series[float]", classes: "pd.Series[Any]") ->
 def _one_way_tests(pairs: pd.DataFrame, doubled: pd.DataFrame) -> Iterator[Columns]:
     doubled = doubled.reset_index(drop=True)
     classes = doubled["structure"].map({s.name: s.size_class for s in STRUCTURES}).astype(object)
-    if "volume_mm3" in doubled:
-        size = doubled.groupby("structure")["volume_mm3"].transform("mean")
+    if "value" in doubled:
+        size = doubled.groupby("structure")["value"].transform("mean")
         by_size = pd.cut(size, _CLASS_LIMITS_MM3, labels=["small", "medium", "large"])
         classes = classes.fillna(by_size.astype(object))
     yield from _one_way("volume_class", doubled["z"], classes)

@@ -30,7 +30,7 @@ def with_signed(tables: Tables, sample: Sample, spans: list[ScanSets]) -> Tables
     for name, table in own.items():
         if table.empty:
             continue
-        for mean in table.columns.intersection(["mean", "mean_mm3"]):
+        for mean in table.columns.intersection(["mean", "mean_value"]):
             table[mean] -= table["structure"].map(origins).astype(float)
         percents = table.filter(like="pct")
         table[percents.columns] = percents.mask(percents.notna())

@@ -24,7 +24,7 @@ def summarise(
     rows, volumes = Rows(), sample.values(failed)
     squares = {
         unit: squared_differences(changes.scores(outcome, failed) if changes else volumes[:, :1])
-        for unit, outcome in (("mm3", "ul"), ("pct", "pct"))
+        for unit, outcome in (("value", "ul"), ("pct", "pct"))
     }
     for sets in spans or [_nobody(sample)]:
         people = (sample.groups == sets.group) | (sets.span != Span.UNKNOWN)
@@ -76,13 +76,13 @@ def _error(sample: Sample, sets: ScanSets, method: int, volumes: Array) -> Colum
         "n_scans": count(used.values, (0, 1)),
         "n_failed": (sets.take(sample.failed[:, :, method]) == 1).sum(axis=(0, 1)),
         **day_columns(used.sets.gaps(), ~np.isnan(used.across)),
-        "mean_mm3": mean(used.level),
+        "mean_value": mean(used.level),
         **_iccs(whole.mean_squares(sample.families), [only(enough, x / df) for x in of_sd]),
         **with_limits("wsd", wsd, of_sd.limits(wsd)),
         **with_limits("wcv_pct", wcv, of_cv.limits(wcv)),
         "df": only(enough, of_cv.high),
         "df_gaussian": only(enough, df),
-        **with_limits("sdc_mm3", detectable * wsd, of_sd.limits(detectable * wsd)),
+        **with_limits("sdc_value", detectable * wsd, of_sd.limits(detectable * wsd)),
         **with_limits("sdc_pct", detectable * wcv, of_cv.limits(detectable * wcv)),
         "sdc_group_pct": detectable * wcv / np.sqrt(n),
         "shift_taken_out": bool((sets.drifting[sets.person] >= 0).any()),

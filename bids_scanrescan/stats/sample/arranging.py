@@ -87,7 +87,7 @@ def arrange_all(
         cube.flat[cell] = values
         return cube
 
-    given = table["volume_mm3"].to_numpy()
+    given = table["value"].to_numpy()
     if zeros := int((given == 0).sum()):
         notes.append(Note.ZEROS.format(noun=kind.noun, n=zeros))
     cube = spread(only(given > 0, given), np.nan)
@@ -151,7 +151,7 @@ def _distinct(table: pd.DataFrame, columns: list[str]) -> tuple[Array, pd.DataFr
 def _methods(table: pd.DataFrame, notes: list[str]) -> tuple[Array, tuple[MethodName, ...]]:
     """Two versions of a tool under one id become two methods: their difference is not error."""
     kind, kinds = _distinct(table, ["method", "tool_version", "tool"])
-    kinds["measured"] = np.bincount(kind, table["volume_mm3"].notna()) > 0
+    kinds["measured"] = np.bincount(kind, table["value"].notna()) > 0
     names: list[MethodName] = []
     for method, own in kinds.groupby("method"):
         tool = next((name for name in own["tool"] if name != MISSING), "")

@@ -29,7 +29,7 @@ def adjust_for_head_size(sample: Sample, notes: list[str]) -> tuple[Sample, Tabl
     exponent[:, _are_heads(sample)] = 0
     used = Rows()
     used.add(
-        sample.method_axis | {"head_size": names, "mean_head_mm3": average},
+        sample.method_axis | {"head_size": names, "mean_head_value": average},
         sample.measure_axis,
         keep=sample.offered & ~_are_heads(sample),
         exponent=exponent,
@@ -45,7 +45,7 @@ def adjust_like(sample: Sample, used: pd.DataFrame, names: list[str], notes: lis
     measures = list(zip(sample.structure, sample.hemisphere, strict=True))
     cells = pd.MultiIndex.from_tuples([(name, *each) for name in names for each in measures])
     exponent = used.set_index(keys)["exponent"].reindex(cells).fillna(0).to_numpy()
-    average = used.groupby("method")["mean_head_mm3"].first().reindex(names).to_numpy()
+    average = used.groupby("method")["mean_head_value"].first().reindex(names).to_numpy()
     notes.append(Note.HEAD_SIZE_AS_REFERENCE)
     heads, _ = _head_sizes(sample, notes)
     return _scaled(sample, heads, average, exponent.reshape(sample.offered.shape))
@@ -109,7 +109,7 @@ def _as_table(sample: Sample) -> pd.DataFrame:
         sample.method_axis,
         sample.measure_axis,
         keep=~np.isnan(sample.volumes[at]),
-        volume_mm3=sample.volumes[at],
+        value=sample.volumes[at],
         qc=np.where(sample.failed[at], "fail", "pass"),
     )
     return rows.frame()

@@ -50,7 +50,7 @@ def objections_to(
     if wrong.any():
         rows = table[wrong]
         sides = rows["hemisphere"].astype(str).map(SIDES).fillna("")
-        named = zip(_scan_names(rows), sides, rows["structure"], rows["volume_mm3"], strict=True)
+        named = zip(_scan_names(rows), sides, rows["structure"], rows["value"], strict=True)
         listed = some(
             (" ".join(filter(None, x)) + f" {size:,.6g} {kind.unit}" for *x, size in named), 3
         )

@@ -1,11 +1,12 @@
 """The kinds of measure that can be analysed, with their units and names.
 
-Inside the package every kind travels under the column names of a volume. Tables take their own
-names, such as `thickness_mm` and `sdc_mm`, where they leave the statistics. The volumes table has
-its values under both names, so that one program reads it for every kind.
+The statistics and the group's pages know every kind by the column names of the kind `other`, such
+as `value` and `sdc_value`. Tables take their own names, such as `thickness_mm` and `sdc_mm`, where
+they leave the statistics. The volumes table is an input, and keeps its names. It has its values
+under `volume_mm3` too, so that one program reads it for every kind.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -60,30 +61,33 @@ class Kind(StrEnum):
     def amount(self, number: str) -> str:
         return f"{number} {self.unit}".strip()
 
-    def own_name(self, column: str) -> str:
-        return self.column if column == VOLUME_COLUMN else _ending(column, "mm3", self.code)
+    def name_as(self, kind: "Kind", column: str) -> str:
+        """What another kind calls one of this kind's columns."""
+        return kind.column if column == self.column else _ending(column, self.code, kind.code)
 
-    def inner_name(self, column: str) -> str:
-        return VOLUME_COLUMN if column == self.column else _ending(column, self.code, "mm3")
-
-    def with_own_names(self, tables: "Mapping[str, DataFrame]") -> "dict[str, DataFrame]":
-        renamed = self._renamed(tables, self.own_name)
-        if (volumes := renamed.get("volumes")) is not None and VOLUME_COLUMN not in volumes:
-            volumes.insert(list(volumes).index(self.column), VOLUME_COLUMN, volumes[self.column])
-        return renamed
+    def table_as(self, kind: "Kind", table: "DataFrame") -> "DataFrame":
+        if kind is self:
+            return table
+        names = {column: self.name_as(kind, column) for column in table.columns}
+        return table.rename(columns={old: new for old, new in names.items() if new not in table})
 
     def with_inner_names(self, tables: "Mapping[str, DataFrame]") -> "dict[str, DataFrame]":
-        return self._renamed(tables, self.inner_name)
-
-    def _renamed(
-        self, tables: "Mapping[str, DataFrame]", new: Callable[[str], str]
-    ) -> "dict[str, DataFrame]":
-        if self is Kind.VOLUME:
-            return dict(tables)
         return {
-            name: table.rename(columns={x: new(x) for x in table.columns if new(x) not in table})
+            name: table if name == "volumes" else self.table_as(Kind.OTHER, table)
             for name, table in tables.items()
         }
+
+    def with_own_names(self, tables: "Mapping[str, DataFrame]") -> "dict[str, DataFrame]":
+        return {
+            name: self.with_both_names(x) if name == "volumes" else Kind.OTHER.table_as(self, x)
+            for name, x in tables.items()
+        }
+
+    def with_both_names(self, volumes: "DataFrame") -> "DataFrame":
+        volumes = Kind.VOLUME.table_as(self, volumes)
+        if VOLUME_COLUMN not in volumes:
+            volumes.insert(list(volumes).index(self.column), VOLUME_COLUMN, volumes[self.column])
+        return volumes
 
 
 def without_second_name(table: "DataFrame") -> "DataFrame":

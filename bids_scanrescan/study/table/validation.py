@@ -80,7 +80,7 @@ def value_column(table: pd.DataFrame, kind: Kind) -> str:
 
 
 def checked(volumes: pd.DataFrame, kind: Kind = Kind.VOLUME) -> pd.DataFrame:
-    """Every label column as categories, and volumes as floats; bad rows are refused by name."""
+    """Every label column as categories, and values as floats; bad rows are refused by name."""
     volumes = without_second_name(volumes)
     measured = value_column(volumes, kind)
     require_columns(volumes, (*_REQUIRED, measured), _TABLE)
@@ -102,7 +102,7 @@ def checked(volumes: pd.DataFrame, kind: Kind = Kind.VOLUME) -> pd.DataFrame:
         remedy = f"Write one of {some(words)}."
         refuse(table, ~table[name].isin(words), f"{name} is {{!r}}", remedy, table[name])
     table["origin"] = _origins(table, volumes[measured]) if kind is Kind.OTHER else 0.0
-    table["volume_mm3"] = _numbers(table, volumes[measured], table["origin"].to_numpy())
+    table["value"] = _numbers(table, volumes[measured], table["origin"].to_numpy())
     if "surface_mm2" in volumes and kind is Kind.VOLUME:
         table["surface_mm2"] = _numbers(table, volumes["surface_mm2"])
     table["day"] = _days(table)

@@ -100,7 +100,7 @@ def run_group(
         )
         given = ("scans", "methods", "sensitivity", "overlaps")
         tables |= {name: table for name in given if (table := getattr(inputs, name)) is not None}
-        tables |= Kind(options.measure).with_own_names({"volumes": inputs.volumes})
+        tables["volumes"] = Kind(options.measure).with_both_names(inputs.volumes)
         tables |= analysis.tables
         if inputs.names_no_method:
             tables["design"] = tables["design"].assign(method_named=False)

@@ -62,7 +62,7 @@ def one_person(found: Findings, method: str) -> list[Answer]:
     if method in found.poor_icc:
         verdict = f"{wording.opening(wording.method_name(method))} cannot tell people apart."
         return [Answer(verdict, ["A person's rescans differ about as much as two people do."])]
-    measured = having(own, "sdc_pct") or having(own, "sdc_mm3")
+    measured = having(own, "sdc_pct") or having(own, "sdc_value")
     if not measured:
         advice = "To measure it, scan several people twice within a few weeks."
         given = {reason for row in own for reason in reasons_in(row["reason"])}
@@ -104,7 +104,7 @@ def _by_side(rows: Sequence[Row], figure: Callable[[Row], str], word: str = "and
 def _detectable(measure: Kind, row: Row) -> str:
     """Values that reach zero have an error in their own unit, and no percentage."""
     if absent(row["sdc_pct"]):
-        return measure.amount(number(row["sdc_mm3"]))
+        return measure.amount(number(row["sdc_value"]))
     return percent(row, "sdc_pct")
 
 
@@ -210,7 +210,7 @@ def _discordant(found: Findings, method: str, headline: Row) -> Iterator[str]:
 def error_columns(results: Results) -> list[Column]:
     return [
         optional_estimate("sdc_pct", "Detectable change, %"),
-        optional_estimate("sdc_mm3", results.measure.heading("Detectable change")),
+        optional_estimate("sdc_value", results.measure.heading("Detectable change")),
         optional_estimate("wcv_pct", "Error of one scan (CV), %"),
         optional_estimate("icc_a1", "ICC", 3),
         Column("ICC in words", lambda row: "" if absent(row["icc_a1"]) else wording.grade(row)),

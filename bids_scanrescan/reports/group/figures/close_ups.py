@@ -49,7 +49,7 @@ def worst_discrepancies(results: Results) -> list[Picture | None]:
 
 
 def failed_examples(results: Results) -> list[Picture | None]:
-    failed = results.failed[results.failed["volume_mm3"].notna()]
+    failed = results.failed[results.failed["value"].notna()]
     return [
         _picture(
             results,

@@ -49,7 +49,7 @@ def _figure(
     comparisons = distinct(frame, "comparison")
     scans = comparisons[0].split("-") if len(comparisons) == 1 else []
     names = [f"Scan {scan}" for scan in scans] or ["Earlier scan", "Later scan"]
-    volumes = floats(frame, "first_mm3", "second_mm3")
+    volumes = floats(frame, "first_value", "second_value")
     x, y = (linear_axis(results.measure.heading(name), volumes, most_ticks=4) for name in names)
     size = (
         220 if len(distinct(results.table("summary"), "span")) * len(results.methods) < 4 else 170
@@ -62,7 +62,7 @@ def _figure(
             results,
             panel,
             part,
-            at=(floats(part, "first_mm3"), floats(part, "second_mm3")),
+            at=(floats(part, "first_value"), floats(part, "second_value")),
             oddness=np.abs(floats(part, "difference_pct")),
             styles=("hemisphere", STYLES),
             label=partial(_label, results.measure),
@@ -85,5 +85,5 @@ def _figure(
 
 
 def _label(measure: Kind, row: Row) -> str:
-    volumes = measure.amount(f"{number(row['first_mm3'])} then {number(row['second_mm3'])}")
+    volumes = measure.amount(f"{number(row['first_value'])} then {number(row['second_value'])}")
     return f"{structure_name(row)}, {volumes} ({number(row['difference_pct'], 1)}%)"

@@ -193,7 +193,7 @@ def _details(results: Results) -> list[Block | None]:
         *(page_tables.p_value("discriminability_p", "p of discriminability"), NOTE),
     ]
     surface = [
-        *(STRUCTURE, METHOD, number("volume_mm3", "Volume, mm³")),
+        *(STRUCTURE, METHOD, number("value", "Volume, mm³")),
         *(number("surface_mm2", "Surface, mm²"), number("volume_over_surface_mm", "Ratio, mm")),
         *(page_tables.count("quartile", "Quartile"), number("icc_a1", "ICC(A,1)", 3)),
     ]

@@ -31,7 +31,7 @@ def comparison(results: Results) -> Section:
         *(page_tables.named("basis", "Error", _BASES), PEOPLE, *RATIO, *p_values, NOTE),
     ]
     agreement = [
-        *(*pair, *AGREEMENT_COLUMNS, estimate("bias_mm3", results.measure.heading("B minus A"))),
+        *(*pair, *AGREEMENT_COLUMNS, estimate("bias_value", results.measure.heading("B minus A"))),
         *(number("icc_a1", "ICC(A,1)", 3), number("icc_c1", "ICC(C,1)", 3)),
         page_tables.optional("dice_pct", "Dice, %"),
     ]

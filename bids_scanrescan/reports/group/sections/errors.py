@@ -32,7 +32,7 @@ def summary_columns(results: Results) -> list[Column]:
         *(STRUCTURE, METHOD, GROUP, SPAN, *error_columns(results)),
         optional("sdc_group_pct", "Detectable in the group's mean, %"),
         optional_estimate("loa_pct", "LoA of change, %"),
-        optional_estimate("loa_mm3", results.measure.heading("LoA of change")),
+        optional_estimate("loa_value", results.measure.heading("LoA of change")),
         NOTE,
     ]
 

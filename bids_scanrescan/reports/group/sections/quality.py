@@ -106,7 +106,7 @@ def _absent(results: Results) -> Table | None:
 def _discordant(results: Results) -> Table | None:
     columns = [
         *(SCAN, METHOD, STRUCTURE),
-        number("volume_mm3", results.measure.heading(wording.capital(results.measure.noun))),
+        number("value", results.measure.heading(wording.capital(results.measure.noun))),
         number("difference_pct", "From their other scans, %", 1),
     ]
     title = "Far from the person's other scans, but counted"
