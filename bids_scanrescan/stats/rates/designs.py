@@ -200,7 +200,7 @@ def designer(sample: Sample, timeline: Timeline) -> Callable[[Array], Design]:
     """Most measures have the same scans, and so share a design; the last few are kept."""
 
     # Where change curves, one measure needs a design for each group up to each visit.
-    @lru_cache(maxsize=(len(sample.group_names) + 1) * (sample.scanned.shape[1] + 1))
+    @lru_cache(maxsize=(len(sample.group_names) + 1) * (len(sample.visit) + 1))
     def design(key: bytes) -> Design:
         return Design(sample, timeline, np.frombuffer(key, bool).reshape(sample.scanned.shape))
 
