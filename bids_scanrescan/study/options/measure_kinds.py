@@ -84,8 +84,11 @@ class Kind(StrEnum):
         }
 
     def with_both_names(self, volumes: "DataFrame") -> "DataFrame":
-        volumes = Kind.VOLUME.table_as(self, volumes)
+        """The table's other columns may be the user's, and keep their names."""
+        if self.column not in volumes:
+            volumes = volumes.rename(columns={VOLUME_COLUMN: self.column})
         if VOLUME_COLUMN not in volumes:
+            volumes = volumes.copy(deep=False)
             volumes.insert(list(volumes).index(self.column), VOLUME_COLUMN, volumes[self.column])
         return volumes
 
