@@ -87,7 +87,7 @@ def seconds_for(root: Path, count: int) -> Counter:
         store = timed("measure and store", storing.store_segmentation)
         results += [store(derivatives, Job(method, (member,), ""), *given) for method in METHODS]
     record = ParticipantRecord("sub-1", FORMAT_VERSION, "", True, records, comparison, results)
-    timed("overlaps", participant_overlaps)(derivatives, root, record)
+    timed("overlaps", participant_overlaps)(derivatives, record)
     timed("page", write_participant_page)(derivatives, root, record)
     if count <= 4:
         places = range(len(results))
