@@ -1,4 +1,4 @@
-"""With twins who are alike even in their errors, intervals cover only if families are known."""
+"""With triplets who are alike even in their errors, intervals cover only if families are known."""
 
 from functools import cache
 
@@ -14,23 +14,23 @@ from bids_scanrescan.stats.sample.scan_sets import find_spans
 from bids_scanrescan.stats.screening import screened
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 
-PAIRS, STUDIES, LIKENESS = 30, 400, 0.9
+FAMILIES, STUDIES, LIKENESS = 30, 400, 0.9
 PEOPLE_SD, ERROR_SD = 8, 1
 
 
-def twins():
+def triplets():
     """Two visits by two equally good methods. Each structure is a study of its own."""
     rng = np.random.default_rng(1)
 
     def alike(*shape):
-        shared, own = (rng.normal(size=(PAIRS, n, *shape)) for n in (1, 2))
+        shared, own = (rng.normal(size=(FAMILIES, n, *shape)) for n in (1, 3))
         return LIKENESS**0.5 * shared + (1 - LIKENESS) ** 0.5 * own
 
     logs = PEOPLE_SD * alike(1, 1, STUDIES) + ERROR_SD * alike(2, 2, STUDIES)
-    family, twin, visit, method, study = np.indices(logs.shape).reshape(5, -1)
+    family, child, visit, method, study = np.indices(logs.shape).reshape(5, -1)
     return pd.DataFrame(
         {
-            "participant_id": 2 * family + twin,
+            "participant_id": 3 * family + child,
             "family": family,
             "session_id": visit,
             "days_from_baseline": 7 * visit,
@@ -45,7 +45,7 @@ def twins():
 @cache
 @np.errstate(all="ignore")
 def tables(related):
-    volumes = twins() if related else twins().drop(columns="family")
+    volumes = triplets() if related else triplets().drop(columns="family")
     sample = screened(volumes, AnalysisOptions(resamples=400), None, [])
     spans = find_spans(sample)
     ratios = error_comparisons(sample, spans, None, np.ones((2, STUDIES), bool))

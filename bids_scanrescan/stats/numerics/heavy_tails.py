@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bids_scanrescan.stats.numerics.arrays import Array, only, sum_by, zeroed
+from bids_scanrescan.stats.numerics.arrays import Array, only, sum_by
 from bids_scanrescan.stats.numerics.inference import sd_limits
 
-# Most small samples of heavy-tailed errors look Gaussian, and it is those whose upper limit falls
-# short. So that limit leans on errors whose mean square varies this much more than Gaussian ones',
-# with the weight of this many people. benchmarks/stats_coverage.py shows the effect.
-_USUAL_INFLATION, _ITS_WEIGHT = 2.5, 10
+# Many samples of heavy-tailed errors miss the tail and look Gaussian, and it is those whose upper
+# limit falls short. So that limit adds this to the inflation. See benchmarks/stats_coverage.py.
+_UNSEEN_INFLATION = 1
 FEWEST_DF = 2
 _ABSURD = 100
 
@@ -28,13 +27,10 @@ class EffectiveDf(NamedTuple):
         n, total = (terms > 0).sum(axis=0), sums.sum(axis=0)
         deviations = sums - terms * total / terms.sum(axis=0)
         inflation = (deviations**2).sum(axis=0) / total**2 * n / (n - 1) * df / 2
-        inflation = only(n > 1, inflation)
-        weight = n * ~np.isnan(inflation)
-        leaning = zeroed(weight * inflation) + _ITS_WEIGHT * _USUAL_INFLATION
-        leaning /= weight + _ITS_WEIGHT
+        inflation = np.fmax(only(n > 1, inflation), 1)
         # Even errors that are all one person's leave the fewest that are ever used.
         spare = np.maximum(df - FEWEST_DF, 0)
-        return cls(*(FEWEST_DF + spare / np.fmax(x, 1) for x in (inflation, leaning)))
+        return cls(*(FEWEST_DF + spare / x for x in (inflation, inflation + _UNSEEN_INFLATION)))
 
     def limits(self, sd: Array) -> Array:
         return np.stack([sd_limits(sd, self.low)[0], sd_limits(sd, self.high)[1]])
