@@ -16,7 +16,8 @@ from bids_scanrescan.study.structures import MISSING
 
 RESULT_IDS = [*SCAN_IDS, "family", "stream"]
 _MOST_VARIANTS = 12
-_MAY_TELL_VISITS = ("age", "scanner", "site", "protocol")
+_PLACES = ("site", "scanner", "protocol")
+_MAY_TELL_APART = ("age", "version", *_PLACES)
 
 
 def measurement_codes(scans: pd.DataFrame, values: pd.DataFrame) -> NDArray[np.intp]:
@@ -29,20 +30,22 @@ def measurement_codes(scans: pd.DataFrame, values: pd.DataFrame) -> NDArray[np.i
 
 
 def separate_scanners(reading: Reading) -> None:
-    """Where only the scanner or site tells a person's scans apart, it begins their visits."""
+    """Where only site, scanner or protocol tells a person's scans apart, it begins their visits."""
     scans = reading.scans
-    if reading.lacks("scanner") and reading.lacks("site"):
+    if all(map(reading.lacks, _PLACES)) or not scans.duplicated(RESULT_IDS).any():
         return
-    sites = scans["site"].mask(scans["site"] == scans["scanner"], MISSING)
-    places = (sites + " " + scans["scanner"]).str.removeprefix(f"{MISSING} ")
-    places = places.str.removesuffix(f" {MISSING}")
+    parts = scans[[x for x in _PLACES if x != "protocol" or scans[x].nunique() > 1]].to_numpy()
+    names = (" ".join(x for x in dict.fromkeys(own) if x != MISSING) or MISSING for own in parts)
+    places = pd.Series(names, scans.index, dtype="str")
     placed = scans[RESULT_IDS].assign(place=places)[places != MISSING]
     if placed.drop_duplicates().duplicated(RESULT_IDS).any():
         visits = ("-" + scans["session_id"].map(unprefixed)).replace(f"-{MISSING}", "")
         scans["session_id"] = ("ses-" + places + visits).where(
             places != MISSING, scans["session_id"]
         )
-        reading.notes.append("Scans on different scanners were read as different visits.")
+        reading.notes.append(
+            "Scans with different scanners or protocols were read as different visits."
+        )
 
 
 def separate_variants(reading: Reading) -> None:
@@ -102,12 +105,14 @@ def refuse_repeated_rows(reading: Reading, layout: Layout, where: Callable[[int]
     named = [*scan[[*SCAN_IDS, "family"]], value["structure"], value["hemisphere"]]
     other = where(first).removeprefix(f"{reading.source}, ")
     cause = f"duplicate of {other}: both are {' '.join(str(x) for x in named if x != MISSING)}"
-    lacks_visit = "session" not in layout.roles and first % rows != second % rows
-    if lacks_visit and (
-        header := _telling_column(layout, cells[["code", "row"]].drop_duplicates())
-    ):
-        choice = (f"If {header!r} is the visit", ["--columns", f"session={header}"])
-        raise NeedsOptionError(where(second), cause, choice)
+    distinct = cells[["code", "row"]].drop_duplicates()
+    if first % rows != second % rows and (header := _telling_column(layout, distinct)):
+        if "version" in header.lower():
+            choice = (f"If {header!r} tells methods apart", ["--columns", f"method={header}"])
+            raise NeedsOptionError(where(second), cause, choice)
+        if "session" not in layout.roles:
+            choice = (f"If {header!r} is the visit", ["--columns", f"session={header}"])
+            raise NeedsOptionError(where(second), cause, choice)
     remedy = "Remove one, or tell them apart in a column session_id, run, method or hemisphere."
     raise UserError(where(second), cause, remedy)
 
@@ -117,7 +122,7 @@ def _telling_column(layout: Layout, cells: pd.DataFrame) -> str | None:
     table = layout.table
     used = {
         *layout.measures,
-        *(h for role, h in layout.roles.items() if role not in _MAY_TELL_VISITS),
+        *(h for role, h in layout.roles.items() if role not in _MAY_TELL_APART),
     }
     counts = {
         header: table[header].nunique() for header in table.columns[:50] if header not in used

@@ -118,8 +118,8 @@ class Facts:
             if self._fill(COLUMN_OF_ROLE[role], matched, texts, about, stated):
                 taken.append(role)
         pairs = pairs.sort_values("row", kind="stable")
-        ids = self.scans["participant_id"].iloc[pairs["scan"]]
-        self.people.append(people_in(table.iloc[pairs["row"]], roles, ids, self.options))
+        own = self.scans.iloc[pairs["scan"]]
+        self.people.append(people_in(table.iloc[pairs["row"]], roles, own, self.options))
         taken = [role for role in taken if role != "age"]  # the clock says if it uses them
         if taken:
             absent = self.scans["participant_id"].drop(self.scans.index[pairs["scan"]])

@@ -26,6 +26,7 @@ from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.scans import SCAN_IDS
 from bids_scanrescan.study.spellings import key
 from bids_scanrescan.study.structures import BY_NAME, MISSING
+from bids_scanrescan.study.visit_words import order_labels
 
 SUBCORTICAL = "subcortical"
 _DECIMAL_COMMA = r"^(-?\d+),(\d{1,2}|\d{4,})$"  # three digits could be thousands
@@ -75,7 +76,9 @@ def read_study(paths: Sequence[Path], options: ReadingOptions) -> Study:
         volumes,
         overlaps=_of_ours(ours, "overlaps"),
         scans=_of_ours(ours, "scans"),
-        participants=_people(scans, [*facts.people, *(x.people for x in readings)], options),
+        participants=_people(
+            scans, [*facts.people, *(x.people for x in _in_order(readings))], options
+        ),
         left_out=left_out,
         methods=methods if (methods["tool"] != MISSING).any() else None,
         sensitivity=_of_ours(ours, "sensitivity"),
@@ -164,6 +167,13 @@ def _of_ours(readings: Sequence[Reading], name: str) -> pd.DataFrame | None:
             table = table.assign(**{x: table[x].map(new).fillna(table[x]) for x in headers})
         tables.append(table)
     return pd.concat(tables, ignore_index=True) if tables else None
+
+
+def _in_order(readings: Sequence[Reading]) -> list[Reading]:
+    """By their first visits, for inputs that each hold one."""
+    visits = order_labels(x for each in readings for x in each.scans["session_id"].unique())
+    ranks = {visit: rank for rank, visit in enumerate(visits)}
+    return sorted(readings, key=lambda x: min(x.scans["session_id"].map(ranks), default=0))
 
 
 def _people(

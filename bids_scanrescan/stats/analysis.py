@@ -33,10 +33,12 @@ from bids_scanrescan.stats.reliability.signed import OF_ANY_VALUES, with_signed
 from bids_scanrescan.stats.reliability.summary import summarise
 from bids_scanrescan.stats.sample.arranging import without_signed
 from bids_scanrescan.stats.sample.cube import FAILED, Sample
+from bids_scanrescan.stats.sample.derived import BASELINE
 from bids_scanrescan.stats.sample.head_size import adjust_for_head_size
 from bids_scanrescan.stats.sample.scan_sets import ScanSets, find_spans, headline_first, on_scanners
 from bids_scanrescan.stats.sample.suspect_rows import with_objections
 from bids_scanrescan.stats.screening import screened
+from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.results.reasons import Reason
@@ -97,15 +99,24 @@ def analyse(
     sample = whole if whole.origin.all() else without_signed(whole)
     sample, tables = adjust_for_head_size(sample, notes)
     changes, timeline = find_changes(sample), Timeline.of(sample)
-    if sample.measure is Kind.CHANGE:
-        return _of_changes(sample, timeline, participants, notes)
+    if options.covariates and not (timeline.followed.any() or len(sample.scanners) > 1):
+        cause = "they adjust rates and scanners' shifts, and this study gives neither"
+        remedy = "Leave them out. If the visits merely lack dates, give --days-between."
+        raise UserError("--covariates", cause, remedy)
     # A change of scanner enters the summary only for a span in which nobody kept theirs.
     same, different = on_scanners(sample, find_spans(sample))
     kept = {(sets.span, sets.group) for sets in same}
     spans = headline_first(same + [x for x in different if (x.span, x.group) not in kept])
     headline = [sets for sets in spans if sets.span == spans[0].span]
-    dice, discordant = dice_tables.Overlaps.of(sample, overlaps), Discordant.find(sample, headline)
-    begin = _progress(sample)
+    discordant = Discordant.find(sample, headline)
+    if len(sample.objections):
+        tables["volumes"] = with_objections(volumes, sample.objections)
+    if sample.measure is Kind.CHANGE:
+        tables |= _of_changes(sample, timeline, discordant, participants)
+        said = (*rate_notes(tables, timeline.undated.sum()), *notes)
+        tables = _finished(tables, Kind.CHANGE, False)
+        return Analysis(Kind.CHANGE.with_own_names(tables), tuple(map(str, said)))
+    dice, begin = dice_tables.Overlaps.of(sample, overlaps), _progress(sample)
     begin("the headline")
     tables["design"] = design(sample, headline, changes, timeline)
     tables |= _summaries(sample, spans, changes)
@@ -121,9 +132,7 @@ def analyse(
     if changes:
         spreads = (change_spread(changes.of(each)) for each in _with_total(sample))
         tables["change_spread"] = pd.concat(spreads, ignore_index=True)
-    for name, table in tables.items():
-        if name.removesuffix("_both_sides") in _FROM_EVERY_SCAN and rest:
-            tables[name] = with_reason(table, discordant.touches(table), Reason.DISCORDANT)
+    tables |= _marked(tables, discordant) if rest else {}
     begin("the ratios of errors")
     poor_icc = outcomes.with_poor_icc(tables["summary"], tables.get("summary_without_discordant"))
     compared = error_comparisons(sample, headline, changes, outcomes.comparable(sample, poor_icc))
@@ -147,8 +156,6 @@ def analyse(
         "scan_pairs": points.scan_pairs(sample, spans),
         "discrepancies": points.discrepancies(sample, headline),
     }
-    if len(sample.objections):
-        tables["volumes"] = with_objections(volumes, sample.objections)
     tables = _finished(tables, sample.measure, sensitivity is not None)
     if whole.origin.all():
         tables = {name: tables[name] for name in OF_ANY_VALUES if name in tables}
@@ -159,15 +166,23 @@ def analyse(
 
 
 def _of_changes(
-    sample: Sample, timeline: Timeline, participants: pd.DataFrame | None, notes: list[str]
-) -> Analysis:
+    sample: Sample, timeline: Timeline, discordant: Discordant, participants: pd.DataFrame | None
+) -> Tables:
     """Changes hold no level, and so give rates but no reliability."""
     tables = {"design": design(sample, [], None, timeline)} | modelled_tables(sample, timeline)
+    tables |= _marked(tables, discordant)
     tables |= trial_tables(tables) | failures.failure_tables(sample, None)
+    tables["discordant"] = discordant.table().assign(value=lambda x: x["value"] - BASELINE)
     tables["demographics"] = demographics(sample, participants)
-    tables["scan_labels"] = points.scan_labels(sample)
-    said = (*rate_notes(tables, timeline.undated.sum()), *notes)
-    return Analysis(_finished(tables, Kind.CHANGE, False), tuple(map(str, said)))
+    return tables | {"scan_labels": points.scan_labels(sample)}
+
+
+def _marked(tables: Tables, discordant: Discordant) -> Tables:
+    return {
+        name: with_reason(table, discordant.touches(table), Reason.DISCORDANT)
+        for name, table in tables.items()
+        if name.removesuffix("_both_sides") in _FROM_EVERY_SCAN
+    }
 
 
 def _finished(tables: Tables, kind: Kind, sensitivity: bool) -> Tables:

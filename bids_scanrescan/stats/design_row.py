@@ -41,7 +41,7 @@ def design(
         "followup_visit": visits[1],
         "months": " ".join(f"{month:g}" for month in months) if followed else MISSING,
         "control_group": control_group(sample.groups, options) or MISSING,
-        "untreated_group": untreated_group(sample.groups) or MISSING,
+        "untreated_group": untreated_group(sample.groups, options) or MISSING,
         "covariates": SEPARATOR.join(options.covariates) or MISSING,
         "margin_pct": options.margin_pct,
         "primary_structure": primary_structure(sample),

@@ -20,8 +20,8 @@ def screened(
     notes: list[str],
 ) -> Sample:
     if options.measure == Kind.CHANGE:
-        timed = replace(options, days_between=None, days_between_by_group={}, session_order=())
-        return arrange_all(as_levels(volumes, options), timed, participants, notes)
+        volumes = as_levels(volumes, options)
+        options = replace(options, days_between=None, days_between_by_group={}, session_order=())
     sample = arrange_all(volumes, options, participants, notes)
     same, _ = on_scanners(sample, find_spans(sample))
     return with_sums(with_impossible_failed(sample, same, notes))

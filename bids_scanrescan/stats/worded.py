@@ -21,6 +21,7 @@ from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.options.trial import Trial
 from bids_scanrescan.study.results.estimates import Estimates
 from bids_scanrescan.study.results.worded import Assessment, Plan
+from bids_scanrescan.study.spellings import parse_side
 from bids_scanrescan.study.structures import MISSING
 
 _DEFAULTS = AnalysisOptions()
@@ -59,8 +60,12 @@ def plan_trial(
         plan_trial(tables, Trial(slowing_pct=25, group="AD"), "hippocampus").table
     """
     if tables is None:
-        require_stated(trial)
-        tables, records = {}, [Estimates(structure=structure or MISSING)]
+        require_stated(trial, method)
+        side = hemisphere and (parse_side(hemisphere) or hemisphere)
+        tables, records = (
+            {},
+            [Estimates(structure=structure or MISSING, hemisphere=side or MISSING)],
+        )
     else:
         rows = plans.chosen_rows(tables, structure, hemisphere, method)
         records = plans.chosen_records(tables, rows, trial)
@@ -124,8 +129,8 @@ def assess(
         reference: The tables of `analyse`. Its kind of measure and adjustment for head size apply.
         volumes: The people's scans, as for `analyse`. Failed ones are not used, and runs of one
             visit are averaged.
-        options: Its session_order, days_between and change_visits apply. By default the change is
-            from each person's first usable visit to their last.
+        options: Its session_order, days_between, change_visits and sums apply. By default the
+            change is from each person's first usable visit to their last.
 
     Returns:
         A row per person, method, structure and side. change_pct has its 95% interval, and

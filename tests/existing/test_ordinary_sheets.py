@@ -111,3 +111,15 @@ def test_percent_changes(tmp_path, header, structure):
 def test_a_table_of_changes_names_its_option(tmp_path):
     with pytest.raises(UserError, match="--measure change"):
         read(write(tmp_path / "t.csv", "ID,Months,PBVC\na,24,-0.8\n"))
+
+
+def test_one_scan_with_each_protocol(tmp_path):
+    text = "ID,Sequence,Left-Hippocampus\na,MPRAGE,4000\na,CS,4040\nb,MPRAGE,3500\nb,CS,3530\n"
+    found = hippocampi(read(write(tmp_path / "t.csv", text)), "protocol")
+    assert [size for key, size in found.items() if key[2] == "CS"] == [4040, 3530]
+
+
+def test_a_column_of_versions_is_offered_as_the_method_and_not_as_the_visit(tmp_path):
+    text = "ID,FS version,Left-Hippocampus\na,v6,4000\na,v7,4040\nb,v6,3500\nb,v7,3530\n"
+    with pytest.raises(NeedsOptionError, match="method=FS version"):
+        read(write(tmp_path / "t.csv", text))

@@ -45,3 +45,33 @@ def test_named_columns_are_kept(folder):
     assert set(inputs.volumes["postcode"]) == {"LS4 9ZA", "LS4 9ZB"}
     with pytest.raises(UserError, match="no table has a column moca"):
         study(folder, "--keep-columns", "moca")
+
+
+@pytest.mark.parametrize(
+    ("clock", "times"),
+    [("Visit", ["m12", "bl"]), ("Date", ["2021-01-05", "2020-02-01"]), ("Months_bl", [12, 0])],
+)
+def test_a_covariate_is_that_of_the_first_scan_in_any_order_of_rows(tmp_path, clock, times):
+    rows = [
+        f"{who},{time},{score},89+,{4000 - score}"
+        for who, scores in (("a", (21, 28)), ("b", (25, 30)))
+        for time, score in zip(times, scores, strict=True)
+    ]
+    path = write(tmp_path / "t.csv", "\n".join([f"ID,{clock},MMSE,AgeBL,Left-Hippocampus", *rows]))
+    inputs = study(path, "--covariates", "MMSE,AgeBL").inputs
+    assert inputs.participants[["MMSE", "AgeBL"]].to_numpy().tolist() == [
+        ["28", "89"],
+        ["30", "89"],
+    ]
+    assert not any("not read" in note for note in inputs.notes)
+
+
+def test_a_covariate_is_that_of_the_first_scan_in_any_order_of_files(tmp_path):
+    paths = [
+        write(
+            tmp_path / f"{n}.csv", f"ID,MMSE,Left-Hippocampus\na,{n},{4000 + n}\nb,{n},{3000 + n}"
+        )
+        for n in (21, 28)
+    ]
+    found = study(*paths, "--visits", "m12", "bl", "--covariates", "MMSE").inputs.participants
+    assert list(found["MMSE"]) == ["28", "28"]

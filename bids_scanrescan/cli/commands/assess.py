@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="show how each input is read")
     reading_flags.add_arguments(parser)
     app_flags.add_ratings(parser)
+    analysis_flags.add_sums(parser)
     analysis_flags.add_visits(
         parser.add_argument_group("the visits"), "each person's first and last"
     )
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run:
             print(describe_reading(args.inputs, reading))
             return DONE
-        visits = analysis_flags.visits_from_args(args)
+        visits = replace(analysis_flags.visits_from_args(args), sums=dict(args.sums))
         found, whole = assess_existing(reference, args.inputs, reading, visits, args.ratings or ())
     print(as_tsv(found.table) if args.tsv else assessment_text(found.table) + "\n", flush=True)
     print(*found.notes, sep="\n", file=sys.stderr if args.tsv else sys.stdout)

@@ -110,7 +110,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "figures from a paper", "With --true-change-sd, these need no RESULTS_DIR."
     ).add_argument
-    add("--rate", type=float, metavar="PCT", help="mean change a year without treatment")
+    add(
+        "--rate",
+        type=float,
+        metavar="PCT",
+        help="mean change a year without treatment, such as -3 for a loss",
+    )
     add("--error-sd", type=float, metavar="PCT", help="SD of one scan's error, in percent")
 
     add = parser.add_argument_group("the visits and scanners").add_argument
@@ -168,6 +173,12 @@ def run(args: argparse.Namespace) -> int:
     of_trial = [args.change, args.slowing, args.people] != [None] * 3
     if args.tsv and of_trial and args.icc_width is not None:
         raise UserError("--tsv", "a table answers one question", f"Give one of {_QUESTIONS}.")
+    if (
+        args.icc is not None
+        and args.icc_width is None
+        and (of_trial or args.tsv or not args.results)
+    ):
+        raise UserError("--icc", "it applies to a study of reliability", "Give --icc-width too.")
     tables = read_results(args.results) if args.results else None
     if of_trial or args.icc_width is not None:
         answers = [_trial_answer(tables, args)] if of_trial else []

@@ -1,6 +1,7 @@
 """The options of the group analysis, shared by the BIDS App and `scanrescan stats`."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 
 from bids_scanrescan.study.options.analysis_options import HEAD_SIZE_ADJUSTMENTS, AnalysisOptions
@@ -53,16 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the largest shift between scanners or methods that may be ignored "
         "(default: %(default)g)",
     )
-    group.add_argument(
-        "--sum",
-        type=_sum,
-        nargs="+",
-        action="extend",
-        default=[],
-        dest="sums",
-        metavar="[NAME=]A+B",
-        help="also analyse a sum of structures, such as striatum=caudate+putamen+accumbens",
-    )
+    add_sums(group)
     group.add_argument(
         "--resamples",
         type=int,
@@ -76,6 +68,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=AnalysisOptions.seed,
         metavar="N",
         help="seed of the resampling (default: %(default)s)",
+    )
+
+
+def add_sums(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--sum",
+        type=_sum,
+        nargs="+",
+        action="extend",
+        default=[],
+        dest="sums",
+        metavar="[NAME=]A+B",
+        help="also analyse a sum of structures, such as striatum=caudate+putamen+accumbens",
     )
 
 
@@ -117,7 +122,7 @@ def from_args(args: argparse.Namespace) -> AnalysisOptions:
         resamples=args.resamples,
         seed=args.bootstrap_seed,
         primary_structure=args.primary_structure,
-        covariates=tuple(name for word in args.covariates for name in word.split(",") if name),
+        covariates=listed(args.covariates),
         adjust_head_size=args.adjust_head_size,
         margin_pct=args.margin,
         sums=dict(args.sums),
@@ -127,13 +132,16 @@ def from_args(args: argparse.Namespace) -> AnalysisOptions:
 def visits_from_args(args: argparse.Namespace) -> AnalysisOptions:
     days = dict(args.days_between)
     return AnalysisOptions(
-        session_order=tuple(
-            label for word in args.session_order for label in word.split(",") if label
-        ),
+        session_order=listed(args.session_order),
         days_between=days.pop("", None),
         days_between_by_group=days,
         change_visits=tuple(args.change_visits) if args.change_visits else None,
     )
+
+
+def listed(words: Iterable[str]) -> tuple[str, ...]:
+    """Names may stand apart, or be joined by commas."""
+    return tuple(name for word in words for name in word.split(",") if name)
 
 
 def _sum(text: str) -> tuple[str, tuple[str, ...]]:

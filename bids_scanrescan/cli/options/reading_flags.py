@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bids_scanrescan.cli.options import argument_types
+from bids_scanrescan.cli.options import analysis_flags, argument_types
 from bids_scanrescan.study.errors import UserError
 from bids_scanrescan.study.options.measure_kinds import Kind
 
@@ -197,7 +197,7 @@ def from_args(args: argparse.Namespace) -> "ReadingOptions":
         time_from_visits=args.time_from_visits,
         interval_is_stated=bool(args.days_between),
         keep_columns=args.keep_columns,
-        covariates=getattr(args, "covariates", None) or (),
+        covariates=analysis_flags.listed(getattr(args, "covariates", ())),
         voxel_counts=args.voxel_counts,
         metadata=[path for path in args.metadata if path != Path("none")],
         find_metadata=Path("none") not in args.metadata,

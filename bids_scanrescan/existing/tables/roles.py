@@ -17,7 +17,7 @@ from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.spellings import key, match_structure, parse_side, words
 from bids_scanrescan.study.structures import MISSING
-from bids_scanrescan.study.visit_words import DAYS_PER, is_later_visit, unit_days
+from bids_scanrescan.study.visit_words import DAYS_PER, is_later_visit, order_labels, unit_days
 
 # The usual headers of each role, the surest first.
 HEADERS = {
@@ -33,7 +33,8 @@ HEADERS = {
     "structure": """structure structure_name struct_name region region_name roi roi_name label_name
         name""",
     "hemisphere": "hemisphere hemi side laterality",
-    "group": "group diagnosis dx diagnostic_group research_group study_group arm cohort",
+    "group": """group diagnosis dx diagnostic_group research_group study_group arm cohort
+        treatment_group treatment_arm study_arm trial_arm treatment""",
     "date": """acq_time acq_date acquisition_date acquisition_time acquisition_date_time scan_date
         date_of_scan mri_date exam_date study_date visit_date session_date date datum""",
     "scanner": """scanner scanner_id scanner_name scanner_model manufacturers_model_name
@@ -278,19 +279,27 @@ def read_role(role: str, column: pd.Series, about: str, options: ReadingOptions)
 
 
 def people_in(
-    table: pd.DataFrame, roles: dict[str, str], ids: pd.Series, options: ReadingOptions
+    table: pd.DataFrame, roles: dict[str, str], scans: pd.DataFrame, options: ReadingOptions
 ) -> pd.DataFrame:
-    """The demographics in a table whose rows are of the people `ids`."""
+    """The demographics in a table whose rows are of these scans, earliest first."""
     headers = {role: roles[role] for role in OF_PERSON if role in roles}
     named = named_columns(table.columns, options.personal_columns)
     headers |= {header: header for header in named if key(header) not in headers}
     columns = {name: table[header].array for name, header in headers.items()}
-    people = pd.DataFrame(columns | {"participant_id": ids.array}).drop_duplicates()
-    if "age" in people:  # so that each person's first row is of their first visit
+    people = pd.DataFrame(columns | {"participant_id": scans["participant_id"].array})
+    if "age" in people:
         people["age"] = _in_years(people["age"].rename(headers["age"]))
-        ages = pd.to_numeric(people["age"].str.replace(",", "."), errors="coerce")
-        people = people.loc[ages.sort_values(kind="stable").index]
-    return people
+    return people.iloc[_in_time(scans.reset_index(drop=True))].drop_duplicates()
+
+
+def _in_time(scans: pd.DataFrame) -> list[int]:
+    """By any clock that all of a person's scans have, and then by the visits' labels."""
+    clocks = scans[[ELAPSED, AGE]].apply(pd.to_numeric, errors="coerce")
+    clocks.insert(0, "day", scans["acq_time"].mask(scans["acq_time"] == MISSING).str[:10])
+    clocks = clocks.mask(clocks.isna().groupby(scans["participant_id"]).transform("any"))
+    labels = order_labels(scans["session_id"].unique())
+    clocks["label"] = pd.Index(labels).get_indexer(pd.Index(scans["session_id"]))
+    return list(clocks.sort_values(list(clocks.columns)).index)
 
 
 def _checked(column: pd.Series, new: dict[str, str | None], about: str, remedy: str) -> pd.Series:

@@ -59,8 +59,8 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
     )
     table, headers = layout.table, list(layout.measures)
     scans, scan_of_cell = table_scans(layout, about, origin.label, options)
-    ids = scans["participant_id"].iloc[scan_of_cell[: len(table)]]
-    notes += check_labels(layout, ids, about, options)
+    of_rows = scans.iloc[scan_of_cell[: len(table)]]
+    notes += check_labels(layout, of_rows["participant_id"], about, options)
     marked = [header for header, each in layout.measures.items() if each.session_id != MISSING]
     if marked and set(scans["run"].unique()) & {layout.measures[x].session_id for x in marked}:
         notes.append(f"Read as repeated scans within each visit: {some(marked, 4)}.")
@@ -97,6 +97,7 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
         notes.append(f"{zeros.sum():,} zeros were read as missing values.")
     unused = set(table) - {*layout.roles.values(), *headers, *layout.others, *carried}
     unused -= {name for each in roles_by_visit(table, options).values() for name in each.values()}
+    unused -= set(named_columns(table.columns, options.covariates))
     unused -= {*layout.known.parts, *(part.column for part in layout.known.parts.values())}
     if kind is not Kind.VOLUME:
         assumed = all(each.is_assumed for each in layout.measures.values())
@@ -128,7 +129,7 @@ def read_volume_table(table: pd.DataFrame, origin: Origin, options: ReadingOptio
         reading.rival_name = rival
     reading.is_tidy, reading.roles = layout.is_ours, layout.roles
     reading.headers = list(table.columns)
-    reading.people = people_in(table, layout.roles, ids, options)
+    reading.people = people_in(table, layout.roles, of_rows, options)
     empty = ~reading.scans.index.to_series().isin(reading.values["scan"].unique())
     reading.leave_out(empty, f"the table holds no {kind.noun} of it")
     if not layout.names_are_people:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bids_scanrescan.io.spreadsheets.sheets import find_column
 from bids_scanrescan.study.errors import UserError, some
-from bids_scanrescan.study.spellings import key
+from bids_scanrescan.study.spellings import key, words
 from bids_scanrescan.study.structures import MISSING
 
 # What the table of demographics describes, and the usual headers.
@@ -37,8 +37,8 @@ def shareable(people: pd.DataFrame, named: Sequence[str] = ()) -> pd.DataFrame:
     taken = set(map(key, kept))
     kept |= {x: x for x in named_columns(people.columns, named) if key(x) not in taken}
     table = pd.DataFrame({name: people[header] for name, header in kept.items()})
-    if "age" in table:
-        table["age"] = table["age"].replace(_AT_LEAST, r"\1", regex=True)
+    for name in (name for name in table if "age" in words(str(name))):
+        table[name] = table[name].replace(_AT_LEAST, r"\1", regex=True)
     return table
 
 

@@ -13,8 +13,11 @@ _NOT_RESCANS = (Span.UNKNOWN, None)
 _BRIDGE = "Scan some people on both scanners, days apart."
 
 
-def require_stated(trial: Trial) -> None:
-    """Without a pilot, the trial states every figure."""
+def require_stated(trial: Trial, method: str | None) -> None:
+    """Without a pilot, the trial states every figure, and there is nothing to choose from."""
+    for option, name in (("--group", trial.group), ("--method", method)):
+        if name:
+            raise UserError(option, "there is no pilot to choose it from", "Leave it out.")
     wanted = {"--true-change-sd": trial.stated_sd, "--error-sd": trial.error_sd_pct}
     if trial.slowing_pct is not None:
         wanted["--rate"] = trial.rate_pct_per_year
@@ -47,9 +50,10 @@ def what_is_missing(records: Sequence[Estimates], trial: Trial) -> UserError:
         return UserError("--months", "the visits have no dates, so there is no rate", remedy)
     if trial.slowing_pct is not None and not courses and trial.rate_pct_per_year is None:
         cause = "no group of several people was followed for long enough to measure its change"
-        return UserError(
-            "--slowing", cause, "Give --rate, --true-change-sd and --months from a paper."
-        )
+        remedy = "Give --rate, --true-change-sd and --months from a paper."
+        if any(x.no_course is Reason.TOO_BRIEF for x in asked):
+            remedy += " If this is a short trial, analyse it again with a smaller --retest-days."
+        return UserError("--slowing", cause, remedy)
     if trial.excess_over and not any(x.course for x in records if x.group == trial.excess_over):
         cause = f"the change of {trial.excess_over} was not measured"
         return UserError("--excess-over", cause, "Name another group, or leave it out.")

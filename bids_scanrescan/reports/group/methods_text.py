@@ -10,7 +10,7 @@ from bids_scanrescan.derivatives import ledger
 from bids_scanrescan.reports.group.answers.findings import Findings, cautions, having
 from bids_scanrescan.reports.group.answers.one_person import has_published_rates, own_rate
 from bids_scanrescan.reports.group.answers.pooling import compared_versions, linked_scanners
-from bids_scanrescan.reports.group.answers.rates import covariates
+from bids_scanrescan.reports.group.answers.rates import covariates, followed_up
 from bids_scanrescan.reports.group.answers.trial import quoted
 from bids_scanrescan.reports.group.citations import Cited
 from bids_scanrescan.reports.group.results import Results, distinct, rows
@@ -210,8 +210,8 @@ def _rates(results: Results, cited: Cited) -> Iterator[str]:
     if all(Reason.TWO_VISITS in reasons_in(row["reason"]) for row in slopes):
         model = "the change in the logarithm between two visits"
     yield (
-        f"Yearly rates were estimated from the {_people_in(slopes, 'n_followed')} who were "
-        f"followed up, by {model}."
+        f"Yearly rates were estimated from the {_people_in(slopes, 'n_followed')} "
+        f"{followed_up(results)}, by {model}."
     )
     if names := covariates(results):
         yield f"Rates and their differences were adjusted for {names} at baseline."

@@ -11,7 +11,9 @@ from bids_scanrescan.stats.assessing.reference import MEASURE, Reference
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.inference import t_estimate
 from bids_scanrescan.stats.numerics.rows import Columns, reasons, whole_numbers, with_limits
+from bids_scanrescan.stats.reliability.discordance import DISCORDANT
 from bids_scanrescan.stats.sample.arranging import arrange
+from bids_scanrescan.stats.sample.derived import with_sums
 from bids_scanrescan.stats.sample.head_size import adjust_like
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
@@ -34,7 +36,7 @@ def assess_changes(
 ) -> Assessed:
     kind = Kind.of(reference)
     known, notes = Reference(kind.with_inner_names(reference)), list[str]()
-    sample = arrange(volumes, replace(options, measure=kind.value), None, notes)
+    sample = with_sums(arrange(volumes, replace(options, measure=kind.value), None, notes))
     names = known.names_for(sample)
     refused = _refused(known, names)
     if "head_size" in known.tables:
@@ -109,6 +111,7 @@ def _judged(changes: pd.DataFrame, known: Reference, contradicted: Array) -> pd.
     columns |= with_limits("rate_pct_per_year", own.value, own.limits)
     if len(controls := known.controls()):
         columns |= _beside_controls(changes, controls, only(~midway, rate), cv)
+    furthest = np.maximum(DISCORDANT.sds * cv, 100 * DISCORDANT.among_several)
     reason = reasons(
         (~paired, Reason.ONE_VISIT),
         (contradicted, Reason.DATES_AGAINST_LABELS),
@@ -117,6 +120,7 @@ def _judged(changes: pd.DataFrame, known: Reference, contradicted: Array) -> pd.
         (moved & ~poor_icc & np.isnan(cv), Reason.OTHER_SCANNER),
         (moved & ~np.isnan(cv), Reason.BRIDGED),
         (midway, Reason.SWITCH_MIDWAY),
+        (~switched & (changes["off_line"].to_numpy() > furthest), Reason.DISCORDANT),
     )
     columns |= {name: changes[name] for name in _KEPT}
     table = changes[["participant_id", *MEASURE]]

@@ -42,7 +42,7 @@ def own_changes(sample: Sample, methods: list[str]) -> pd.DataFrame:
         np.stack([_of_visit(sample, labels, own) for own in of_visit], axis=1)
         for labels in (sample.scan_column("session_id"), sample.scanners[sample.scanner])
     )
-    rate, leverage = _line(100 * np.log(values), only(present, days[..., None, None]))
+    rate, leverage, off_line = _line(100 * np.log(values), only(present, days[..., None, None]))
     rows = Rows()
     rows.add(
         {"participant_id": sample.people[people]},
@@ -59,17 +59,21 @@ def own_changes(sample: Sample, methods: list[str]) -> pd.DataFrame:
         n_visits=present.sum(axis=1)[people],
         rate=rate[people],
         leverage=leverage[people],
+        off_line=off_line[people],
         switched=_varies(scanners, present)[people],
     )
     return rows.frame()
 
 
-def _line(logs: Array, days: Array) -> tuple[Array, Array]:
-    """The least-squares slope over the dated visits, and its variance for a unit of error."""
+def _line(logs: Array, days: Array) -> tuple[Array, Array, Array]:
+    """The slope over the dated visits, its variance for a unit of error, and the worst residual."""
     years = days / DAYS_IN_A_YEAR
     followed = np.fmax.reduce(days, axis=1) - np.fmin.reduce(days, axis=1) > STEADY_DAYS
     leverage = only(followed, 1 / squares(years, 1))
-    return zeroed((years - mean(years, 1)[:, None]) * logs).sum(axis=1) * leverage, leverage
+    years, logs = years - mean(years, 1)[:, None], only(~np.isnan(years), logs)
+    rate = zeroed(years * logs).sum(axis=1) * leverage
+    residuals = logs - mean(logs, 1)[:, None] - rate[:, None] * years
+    return rate, leverage, np.fmax.reduce(np.abs(residuals), axis=1)
 
 
 def _varies(labels: Array, present: Array) -> Array:

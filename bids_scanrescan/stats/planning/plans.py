@@ -33,6 +33,7 @@ def chosen_rows(
     known = list(rows["structure"])
     usual = "hippocampus" if "hippocampus" in known or not known else known[0]
     structure = structure or design_of(tables).get("primary_structure", usual)
+    structure = structure if structure in known else structure.replace("+", "_plus_")
     if structure not in known and (found := match_structure(structure)):
         structure, hemisphere = found.name, hemisphere or found.hemisphere
     side = hemisphere and (parse_side(hemisphere) or hemisphere)

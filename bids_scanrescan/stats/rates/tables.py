@@ -70,9 +70,14 @@ class _Fits:
     def _pairs(self) -> list[tuple[str, str]]:
         sample = self._sample
         sizes = pd.Series(sample.groups[self._timeline.followed]).value_counts()
-        stated, control = sample.options.control_group, control_group(sample.groups, sample.options)
-        first = stated or untreated_group(sample.groups) or control
-        return list(pairs_of(sorted(sizes.index, key=lambda x: (x != first, -sizes[x], x))))
+        groups, options = sample.groups, sample.options
+        first = (
+            options.control_group,
+            untreated_group(groups, options),
+            control_group(groups, options),
+        )
+        order = sorted(sizes.index, key=lambda x: ([x != each for each in first], -sizes[x], x))
+        return list(pairs_of(order))
 
     def _models(self, logs: Array) -> Models:
         try:

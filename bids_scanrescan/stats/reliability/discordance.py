@@ -32,7 +32,7 @@ class Far(NamedTuple):
     of_two: float  # where nothing in the person's own scans says which is wrong
 
 
-_DISCORDANT = Far(5, 0.05, 0.05)
+DISCORDANT = Far(5, 0.05, 0.05)
 _IMPOSSIBLE = Far(10, np.log(1.25), np.log(1.5))
 
 
@@ -42,7 +42,7 @@ class Discordant:
     difference: Array  # person, scan, method, measure: of the logarithm; NaN unless discordant
 
     @classmethod
-    def find(cls, sample: Sample, spans: list[ScanSets], far: Far = _DISCORDANT) -> "Discordant":
+    def find(cls, sample: Sample, spans: list[ScanSets], far: Far = DISCORDANT) -> "Discordant":
         shape = sample.volumes.shape
         volumes = sample.values("excluded").reshape(*shape[:2], -1)
         difference = np.full(volumes.shape, np.nan)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 
 from bids_scanrescan.stats.numerics.arrays import Array, only
 from bids_scanrescan.stats.numerics.bootstrap import Bootstrap
@@ -164,7 +165,7 @@ def _methods(table: pd.DataFrame, notes: list[str]) -> tuple[Array, tuple[Method
         for version in own["tool_version"]:
             version = version if version in versions else versions[0]
             names.append(MethodName(str(method), tool, version.replace(MISSING, "unknown"), True))
-    methods = tuple(sorted(set(names), key=str))
+    methods = tuple(natsorted(sorted(set(names), key=str), key=str))
     return np.array([methods.index(name) for name in names])[kind], methods
 
 

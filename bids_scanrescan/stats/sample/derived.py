@@ -9,13 +9,14 @@ from bids_scanrescan.stats.numerics.arrays import Array
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.errors import UserError, some
 from bids_scanrescan.study.options.analysis_options import AnalysisOptions
-from bids_scanrescan.study.options.measure_kinds import VOLUME_COLUMN, Kind
+from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.spellings import key, match_name
 from bids_scanrescan.study.structures import MISSING
 from bids_scanrescan.study.table.validation import labels, require_columns, value_column
+from bids_scanrescan.study.visit_words import order_labels
 
 _TABLE = "the table of changes"
-_BASELINE = 100.0
+BASELINE, _START = 100.0, "baseline"
 
 
 def with_sums(sample: Sample) -> Sample:
@@ -55,28 +56,79 @@ def _measures(sample: Sample, part: str) -> Array:
 
 
 def as_levels(changes: pd.DataFrame, options: AnalysisOptions) -> pd.DataFrame:
-    """Each person starts at 100, and each change from baseline gives a later level."""
-    column = value_column(changes, Kind.CHANGE)
+    """Each person starts at 100, and each change from baseline gives a later level.
+
+    The rows keep their places. The baselines that the table lacks come after them.
+    """
+    column, changes = value_column(changes, Kind.CHANGE), changes.reset_index(drop=True)
     require_columns(changes, ["participant_id", "structure", column], _TABLE)
     change = pd.to_numeric(changes[column], errors="coerce").astype(float)
     if (bad := (change.isna() & (labels(changes[column]) != MISSING)) | (change <= -100)).any():
         cause = f"{changes[column][bad].iloc[0]} is no percent change"
         raise UserError(f"{_TABLE}, row {bad.argmax() + 1}", cause, "Correct it, or write n/a.")
-    days = changes.get("days_from_baseline", pd.Series(np.nan, changes.index))
-    days = pd.to_numeric(days, errors="coerce").astype(float)
-    stated = pd.Series(labels(changes.get("group", days)), changes.index).astype(object)
-    days = days.fillna(stated.map(options.days_between_by_group))
-    days = days.fillna(options.days_between or np.nan)
+    people, days = changes["participant_id"], _days_from_baseline(changes, change, options)
     if (undated := days.isna() & change.notna()).any():
-        people = some(changes["participant_id"][undated].unique())
-        cause = f"it does not say how long after baseline {people} were scanned"
-        raise UserError(_TABLE, cause, "Give a column of days, months or years, or --days-between.")
-    table = changes.drop(columns=[column, VOLUME_COLUMN, "acq_time"], errors="ignore")
-    table = table.assign(**{VOLUME_COLUMN: _BASELINE + change}, days_from_baseline=days.fillna(1))
-    table = table[table["days_from_baseline"] > 0].sort_values("days_from_baseline", kind="stable")
-    visit = table.groupby("participant_id", observed=True)["days_from_baseline"].rank("dense")
-    table = table.assign(session_id=visit.astype(int), run=MISSING)
+        cause = (
+            f"it does not say how long after baseline {some(people[undated].unique())} were scanned"
+        )
+        remedy = (
+            "Give a column of days, months or years, or --days-between. Dates will do if each "
+            "baseline has a row, with a change of 0."
+        )
+        raise UserError(_TABLE, cause, remedy)
+    if (early := (days < 0) | ((days == 0) & (change.abs() > 0))).any():
+        cause = f"it gives a change at or before the baseline of {some(people[early].unique())}"
+        raise UserError(_TABLE, cause, "Correct the time, or remove the row.")
+    days = days.fillna(days.max() + 1)  # of rows that have no change either
+    number = days.where(days > 0).groupby(people, observed=True).rank("dense")
+    table = changes.drop(columns=[column, "acq_time"], errors="ignore").assign(
+        session_id=number.map("followup{:.0f}".format).where(days > 0, _START),
+        run=MISSING,
+        days_from_baseline=days,
+        volume_mm3=BASELINE + change.where(days > 0, 0),
+    )
     measures = table.columns.intersection(["participant_id", "method", "structure", "hemisphere"])
-    start = table.drop_duplicates(list(measures))
-    start = start.assign(volume_mm3=_BASELINE, days_from_baseline=0, session_id=0, qc="pass")
-    return pd.concat([start, table], ignore_index=True)
+    start = table.sort_values("days_from_baseline", kind="stable").drop_duplicates(list(measures))
+    start = start[start["days_from_baseline"] > 0]
+    _require_first_scanners(table, people[~people.isin(people[days == 0])])
+    start = start.assign(session_id=_START, days_from_baseline=0, volume_mm3=BASELINE)
+    # A reason vouches for the row, so that a wrong change cannot fail its baseline.
+    return pd.concat([table, start.assign(qc="pass", qc_reason=_START)], ignore_index=True)
+
+
+def _days_from_baseline(
+    changes: pd.DataFrame, change: "pd.Series[float]", options: AnalysisOptions
+) -> "pd.Series[float]":
+    """From a column of times, else from the baseline's date, else from the stated interval."""
+    given = changes.reindex(columns=["days_from_baseline", "acq_time", "session_id", "group"])
+    days = pd.to_numeric(given["days_from_baseline"], errors="coerce").astype(float)
+    dates = pd.to_datetime(given["acq_time"], format="ISO8601", utc=True, errors="coerce")
+    people = changes["participant_id"]
+    first = dates.groupby(people, observed=True).transform("min")
+    unchanged = (change.fillna(0) == 0) | (dates != first)
+    since = (dates - first).dt.round("D").dt.days
+    # A change of exactly zero may be a follow-up's, but not in most people.
+    has_start = unchanged.groupby(people, observed=True).transform("all")
+    if has_start[dates.notna()].mean() > 0.5:
+        days = days.fillna(since.where(has_start))
+    visits, groups = (pd.Series(labels(given[x])).astype(object) for x in ("session_id", "group"))
+    order = order_labels(visits.unique(), options.session_order)
+    has_starts = (change[visits == order[0]].fillna(0) == 0).all()
+    steps = visits.map({name: n for n, name in enumerate(order, 0 if has_starts else 1)})
+    interval = groups.map(options.days_between_by_group).astype(float)
+    return days.fillna(steps * interval.fillna(options.days_between or np.nan))
+
+
+def _require_first_scanners(table: pd.DataFrame, unstarted: "pd.Series[str]") -> None:
+    """A baseline is taken to be on the first follow-up's scanner, but not if people switched."""
+    for name in table.columns.intersection(["scanner", "site", "protocol"]):
+        known = table[name].mask(labels(table[name]) == MISSING)
+        most = known.groupby(table["participant_id"], observed=True).nunique().max()
+        if most > 1 and len(unstarted):
+            people = some(unstarted.unique(), 3)
+            cause = f"people changed {name}, and it does not give the baseline's {name} of {people}"
+            remedy = (
+                f"Add a row for each baseline, with its {name}, a time of 0 and a change of 0. "
+                f"To ignore the {name}, give --columns {name}=none."
+            )
+            raise UserError(_TABLE, cause, remedy)

@@ -17,7 +17,9 @@ from bids_scanrescan.study.table.validation import labels
 _CONTROL = re.compile(
     r"(healthy[ _-]?)?(controls?|ctrl?|ctl|con)|healthy|normal|non[ _-]?demented|hc|nc|cn", re.I
 )
-_UNTREATED = re.compile(r"placebo|pbo|sham|vehicle|untreated", re.I)
+_UNTREATED = re.compile(r"(.*[^a-z])?(placebo|pbo|sham|vehicle|untreated)([^a-z].*)?", re.I)
+_TREATED = re.compile(r"(?<![a-z])(treat|active|drug|intervention|verum|dose|mg\b)", re.I)
+_CONTROL_ARM = re.compile(r"(controls?|ctrl?|ctl|con)([ _-]?(arm|group))?", re.I)
 _OPTION = "--covariates"
 _MOST_LEVELS = 60
 _ALL_BUT = 1e-3  # of a covariate's variance, if other terms account for it
@@ -36,9 +38,15 @@ def control_group(groups: Array, options: AnalysisOptions) -> str | None:
     return stated or _only_match(groups, _CONTROL)
 
 
-def untreated_group(groups: Array) -> str | None:
-    """The arm of a trial with which the others are compared."""
-    return _only_match(groups, _UNTREATED)
+def untreated_group(groups: Array, options: AnalysisOptions) -> str | None:
+    """The arm of a trial with which the others are compared.
+
+    Controls are that arm if every other group is named as a treatment.
+    """
+    control = options.control_group or _only_match(groups, _CONTROL_ARM)
+    others = set(groups) - {control, MISSING}
+    is_trial = others and all(map(_TREATED.search, others))
+    return _only_match(groups, _UNTREATED) or (control if is_trial else None)
 
 
 @dataclass(frozen=True)
@@ -84,12 +92,12 @@ class Facts:
         if (texts := self.column(name)) is None:
             remedy = "Spell it as in the table, or give its table with --metadata."
             raise UserError(_OPTION, f"no table has a column {name}", remedy)
-        if (known := pd.Series(texts).mask(texts == MISSING)).isna().all():
+        if (known := pd.Series([x.casefold() for x in texts]).mask(texts == MISSING)).isna().all():
             raise UserError(_OPTION, f"{name} has no value for anyone", "Leave it out.")
         if len(absent := sorted(self.people[known.isna()])):
             notes.append(Note.NO_COVARIATE.format(name=name, n=len(absent), people=some(absent)))
         numbers = pd.to_numeric(known, errors="coerce")
-        words = known[known.notna() & ~np.isfinite(numbers)]
+        words = pd.Series(texts)[known.notna() & ~np.isfinite(numbers)]
         if len(words) and (words.nunique() > _MOST_LEVELS or len(words) < known.count() / 2):
             cause = f"{name} holds neither numbers nor a few categories: {some(words.unique(), 3)}"
             raise UserError(_OPTION, cause, "Correct those cells, or write n/a.")

@@ -72,6 +72,16 @@ class Trial:
         if not self.switch_share and (self.switch_month, self.switch_sd_pct) != (None, None):
             cause = "--switch-month and --switch-sd describe a change of scanner"
             raise UserError("plan", cause, "Give --switch-share as well.")
+        if not self.switch_share and self.shift_within_pct != Trial.shift_within_pct:
+            cause = "it sizes the bridging study for a change of scanner"
+            raise UserError("--shift-within", cause, "Give --switch-share as well.")
+        if self.change_pct is not None and self.rate_pct_per_year is not None:
+            cause = "--change states the whole effect"
+            raise UserError(
+                "--rate", cause, "Leave it out, or give --slowing in place of --change."
+            )
+        if self.scanner and self.error_sd_pct is not None:
+            raise UserError("--scanner", "--error-sd is given too", "Give one of the two.")
         if self.arms == 1 and self.allocation != 1:
             raise UserError("--allocation", "the trial has one arm", "Leave out one of the two.")
         if self.excess_over and self.rate_pct_per_year is not None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bids_scanrescan.reports.group.console import summary_lines
+from bids_scanrescan.study.errors import UserError
 from tests.reports.group.studies import papers_page
 from tests.stats.studies import oracle, oracle_analysis, quick, study, where
 
@@ -169,3 +170,54 @@ def test_the_page_gives_the_range_of_mixed_intervals(tmp_path):
     text = papers_page(tmp_path, volumes).read_text()
     assert "1A-2A, 7 days to 3.5 years apart" in text
     assert "1A-2A, 7 days apart" not in text
+
+
+LEFT = (("hippocampus", "L"),)
+
+
+@pytest.mark.parametrize(
+    ("methods", "visits", "asked"),
+    [
+        (("builtin-cross", "builtin-long"), 1, ""),
+        (("builtin-cross", "builtin-long"), 2, ""),
+        (("first", "synthseg"), 2, ""),
+        (("v10", "v9"), 1, "You may pool method v10 with method v9."),
+        (("fs6", "fs7"), 2, "You may pool method fs7 with method fs6."),
+    ],
+)
+def test_pooling_is_asked_of_versions_and_never_of_streams(methods, visits, asked):
+    text = said(study(8, visits, noise=dict.fromkeys(methods, 0.2), measures=LEFT))
+    assert asked in text if asked else "pool" not in text
+
+
+def test_each_new_scanner_is_pooled_with_its_own_old_one():
+    volumes = study(12, noise={"m": 0.2}, measures=LEFT, days=[0, 7])
+    site = np.where(volumes["participant_id"] < "sub-07", "a", "b")
+    text = said(volumes.assign(scanner=site + volumes["session_id"].str[-1]))
+    assert "hippocampus: - You may pool" in text
+    assert "scanner a2 with scanner a1." in text.replace("the ", "")
+    assert "scanner b2 with scanner b1." in text.replace("the ", "")
+
+
+@pytest.mark.parametrize(
+    ("rates", "treated", "untreated"),
+    [
+        ({"HC": 1, "placebo arm": 4, "drug": 3, "n/a": 0}, "drug", "placebo arm"),
+        ({"control": 4, "treatment": 3}, "treatment", "control"),
+    ],
+)
+def test_a_trial_opens_on_its_treatment_and_is_planned_from_the_untreated(
+    rates, treated, untreated
+):
+    volumes = study(32, noise={"m": 0.2}, measures=LEFT, days=[0, 365], groups=rates)
+    later = volumes["session_id"] == "ses-2"
+    volumes["volume_mm3"] *= 1 - later * volumes["group"].map(rates) / 100
+    text = said(volumes)
+    assert f"more slowly in the {treated} group than in the {untreated} group" in text
+    assert f"A trial of people like the {untreated} group" in text
+
+
+def test_covariates_that_can_adjust_nothing_are_refused():
+    volumes = study(measures=LEFT)
+    with pytest.raises(UserError, match="gives neither"):
+        said(volumes.assign(age=volumes["participant_id"].str[-2:]), covariates=("age",))

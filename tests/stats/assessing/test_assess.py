@@ -170,3 +170,16 @@ def test_the_command_reads_its_input_in_the_references_kind(tmp_path, capsys):
     assert printed.count("research") == 1
     for wrong in (["--measure", "volume"], ["--methods", "first"]):
         assert main([*command, *wrong]) == 2
+
+
+def test_a_visit_far_from_the_person_s_line_is_said_beside_their_rate(reference):
+    steady, wrong = (assess(reference, patient(4000, x, 3800, 3700)).table for x in (3900, 4900))
+    assert [steady["reason"].item(), wrong["reason"].item()] == ["n/a", "discordant_scan"]
+
+
+def test_a_sum_is_assessed():
+    parts, sums = [("caudate", "L"), ("putamen", "L")], {"both": ("caudate", "putamen")}
+    reference = quick(study(8, measures=parts, days=[0, 7]), sums=sums).tables
+    person = study(1, measures=parts).assign(volume_mm3=[3000, 5000, 2900, 4700])
+    row = one(assess(reference, person, AnalysisOptions(sums=sums)).table, structure="both")
+    assert row["change_pct"] == pytest.approx(-5)

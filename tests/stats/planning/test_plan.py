@@ -212,3 +212,12 @@ def test_a_folder_without_sound_results(tmp_path, capsys):
     (tmp_path / "summary.tsv").write_text("something\telse\n")
     assert main(words) == 2
     assert "not as scanrescan wrote it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words", ["--icc 0.8", "--shift-within 2", "--rate -3", "--group AD", "--scanner a"]
+)
+def test_an_option_that_the_plan_would_not_use_is_refused(words, capsys):
+    stated = "plan --change 1 --true-change-sd 1 --error-sd 1 --months 0 12"
+    assert main(f"{stated} {words}".split()) == 2
+    assert f"{words.split()[0]}: " in capsys.readouterr().err

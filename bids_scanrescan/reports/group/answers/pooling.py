@@ -1,6 +1,7 @@
 """Whether two scanners, protocols or versions may be pooled."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
@@ -9,7 +10,6 @@ from bids_scanrescan.reports.charts.axes import linear_axis
 from bids_scanrescan.reports.group.answers.findings import (
     Findings,
     cautions,
-    grouped,
     having,
     percent,
     with_interval,
@@ -30,7 +30,10 @@ from bids_scanrescan.reports.group.page_tables import (
     optional_estimate,
     text,
 )
+from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.reports.wording import Row, absent, listed, number, unsigned, words
+from bids_scanrescan.study.methods import split_stream
+from bids_scanrescan.study.options.measure_kinds import Kind
 from bids_scanrescan.study.results.reasons import Pooling, Reason
 
 _VERDICTS: dict[str, str] = {
@@ -43,6 +46,8 @@ _LABELS: dict[str, str] = {
     Pooling.UNDECIDED: "undecided",
     Pooling.POOL: "yes",
 }
+_VERSION = re.compile(r"@.*|[ _-]?v?\d+(?:[._]\d+)*", re.I)
+_MOST_VERDICTS, _FEW = 4, 6
 _MARGIN = "The margin (--margin) is the largest shift that you would ignore."
 _CAUTIONS = (Reason.UNDATED_SHIFT, Reason.LIKE_A_CURVE, Reason.CURVED, Reason.DISCORDANT)
 _POOLING = (
@@ -67,37 +72,55 @@ def linked_scanners(found: Findings, **values: str) -> list[Row]:
 
 
 def compared_versions(found: Findings) -> list[Row]:
-    """Pooling is the question for two versions of one method, or where nobody was rescanned."""
+    """Pooling is the question for versions of one method, or where few people were rescanned.
+
+    A tool's streams are never alternatives to pool.
+    """
     rows = having(found.rows("method_agreement", failed="excluded"), "pooling")
-    if not found.results.design["n_rescanned"]:
-        return rows
-    return [x for x in rows if x["method_a"].partition("@")[0] == x["method_b"].partition("@")[0]]
+
+    def is_asked(a: str, b: str) -> bool:
+        stems = {_VERSION.sub("", x) for x in (a, b)}
+        streams = {split_stream(x)[1] for x in stems} - {""}
+        return len(stems) == 1 or (len(streams) < 2 and has_few_rescans(found.results))
+
+    return [row for row in rows if is_asked(row["method_a"], row["method_b"])]
 
 
-def _worst(rows: Sequence[Row], shift: str) -> Row:
-    order = list(_VERDICTS)
-    return min(rows, key=lambda row: (order.index(row["pooling"]), -abs(row[shift])))
+def has_few_rescans(results: Results) -> bool:
+    """Too few for the study to be about error."""
+    return bool(results.design["n_rescanned"] < min(_FEW, results.design["n_people"] / 2))
+
+
+def _verdicts(
+    rows: Sequence[Row], shift: str, columns: tuple[str, str], name: Callable[[str], str]
+) -> tuple[Row, list[str]]:
+    """The worst row, and the verdicts from it on. `columns` hold the new and the old one."""
+    order, pairs = list(_VERDICTS), dict[tuple[str, ...], Row]()
+    for row in sorted(rows, key=lambda row: (order.index(row["pooling"]), -abs(row[shift]))):
+        pairs.setdefault(tuple(name(row[x]) for x in columns), row)
+    alike: dict[tuple[str, str], list[str]] = {}
+    for (new, old), row in pairs.items():
+        alike.setdefault((row["pooling"], old), []).append(new)
+    said = [
+        _VERDICTS[pooling].format(f"{listed(sorted(new), 3)} with {old}")
+        for (pooling, old), new in alike.items()
+    ]
+    return next(iter(pairs.values())), said[:_MOST_VERDICTS]
 
 
 def pool_scanners(found: Findings, method: str) -> list[Answer]:
     rows = linked_scanners(found, method=method)
     if not rows:
         unlinked = found.rows("scanner_effects", method=method)
-        if not cautions(unlinked, [Reason.NOT_LINKED]):
+        if found.results.measure is Kind.CHANGE or not cautions(unlinked, [Reason.NOT_LINKED]):
             return []
         noun = found.results.scanner_noun
         verdict = f"These data cannot say whether one {noun} always reads higher than another."
         why = f"Nobody has scans from more than one {noun}, so no value is corrected."
         return [Answer(verdict, [why])]
-    row = _worst(rows, "shift_pct")
-    by_verdict: dict[str, list[str]] = {}
-    for own in grouped(rows, "scanner").values():
-        worst = _worst(own, "shift_pct")
-        by_verdict.setdefault(worst["pooling"], []).append(found.scanner(worst["scanner"]))
-    new, old = found.scanner(row["scanner"]), found.scanner(row["reference_scanner"])
-    verdict = _VERDICTS[row["pooling"]].format(
-        f"{listed(by_verdict.pop(row['pooling']), 3)} with {old}"
-    )
+    columns = "scanner", "reference_scanner"
+    row, (verdict, *others) = _verdicts(rows, "shift_pct", columns, found.scanner)
+    new, old = (found.scanner(row[x]) for x in columns)
     reasons, details = _reasons(found, row, "shift_pct", new, old)
     if any(each["n_switched"] for each in having(found.rows("slopes", method=method), RATE)):
         reasons.append("The rates in this report already allow for the shift.")
@@ -106,8 +129,7 @@ def pool_scanners(found: Findings, method: str) -> list[Answer]:
         details.insert(
             0, f"After correction, 95% of people differ by under {percent(left, 'left')}."
         )
-    for pooling, names in by_verdict.items():
-        reasons.append(_VERDICTS[pooling].format(f"{listed(names, 3)} with {old}"))
+    reasons += others
     if row["pooling"] == Pooling.CORRECT and "scanner_corrected" in found.results.tables:
         details.append("The corrected values are in scanner_corrected.tsv.")
     return [Answer(verdict, reasons, cautions([row], _CAUTIONS), [*found.by(method), *details])]
@@ -117,13 +139,13 @@ def pool_versions(found: Findings, _: str) -> list[Answer]:
     rows = compared_versions(found)
     if not rows:
         return []
-    row = _worst(rows, "bias_pct")
-    new, old = wording.method_name(row["method_b"]), wording.method_name(row["method_a"])
-    verdict = _VERDICTS[row["pooling"]].format(f"{new} with {old}")
+    columns = "method_b", "method_a"
+    row, (verdict, *others) = _verdicts(rows, "bias_pct", columns, wording.method_name)
+    new, old = (wording.method_name(row[x]) for x in columns)
     reasons, details = _reasons(found, row, "bias_pct", new, old)
     low, high = (percent(row, f"{end}_limit_pct") for end in ("lower", "upper"))
     reasons.append(f"The limits of agreement for one scan are {low} and {high}.")
-    return [Answer(verdict, reasons, details=details)]
+    return [Answer(verdict, reasons + others, details=details)]
 
 
 def _reasons(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from bids_scanrescan.reports.group.answers import one_person, pooling, rates, which_method
-from bids_scanrescan.reports.group.answers.findings import Findings, having
+from bids_scanrescan.reports.group.answers.findings import Findings, grouped, having
 from bids_scanrescan.reports.group.blocks import Answer, Block
 from bids_scanrescan.reports.group.results import Results
 from bids_scanrescan.study.spans import Span
@@ -44,10 +44,15 @@ def own_question(results: Results) -> Question:
     is_trial = any(row["group"] == design["untreated_group"] for row in having(followed, "group"))
     if followed and (design["headline_span"] != Span.SHORT or is_trial):
         return RATES
-    linked = max((row["n_linked"] for row in pooling.linked_scanners(found)), default=0)
-    if 2 * linked > design["n_rescanned"]:
+    by_old = grouped(pooling.linked_scanners(found), "reference_scanner").values()
+    if 2 * sum(max(row["n_linked"] for row in own) for own in by_old) > design["n_rescanned"]:
         return POOL_SCANNERS
-    return POOL_VERSIONS if pooling.compared_versions(found) else GOOD_ENOUGH
+    # Names that differ in a number may be raters', so with rescans only stated versions lead.
+    compared = pooling.compared_versions(found)
+    stated = any("@" in row["method_a"] for row in compared)
+    return (
+        POOL_VERSIONS if stated or (compared and pooling.has_few_rescans(results)) else GOOD_ENOUGH
+    )
 
 
 def in_order(results: Results) -> list[Question]:

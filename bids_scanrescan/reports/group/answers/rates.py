@@ -71,6 +71,11 @@ def covariates(results: Results) -> str:
     return listed(filter(None, words(results.design.get("covariates")).split("; ")))
 
 
+def followed_up(results: Results) -> str:
+    known = " and had every covariate" if covariates(results) else ""
+    return f"who were followed up{known}"
+
+
 def rates(found: Findings, method: str) -> list[Answer]:
     own = found.rows(found.whole("slopes"), method=method)
     measured = having(own, RATE)
@@ -91,7 +96,7 @@ def rates(found: Findings, method: str) -> list[Answer]:
     if names := covariates(found.results):
         reasons.append(f"These figures are adjusted for {names}.")
     followed = wording.people(sum(each["n_followed"] for each in used))
-    details = [*found.by(method), f"This rests on the {followed} who were followed up."]
+    details = [*found.by(method), f"This rests on the {followed} {followed_up(found.results)}."]
     if pairs[1:]:
         details.append("The table compares the other groups.")
     warnings, dropout = cautions([row, *used], _CAUTIONS), list(_dropout(found, used))
@@ -131,12 +136,29 @@ def _rate(found: Findings, row: Row) -> str:
 
 
 def _main_pair(results: Results, pairs: Sequence[Row]) -> Row:
-    """The largest difference from the untreated group, else from the controls, else of all."""
-    for name in ("untreated_group", "control_group"):
-        if against := [row for row in pairs if row["group_b"] == results.design[name]]:
-            pairs = against
-            break
-    return max(pairs, key=lambda row: abs(row[DIFFERENCE]))
+    """The largest clear difference from the untreated group, else from the controls, else of all.
+
+    Healthy controls and people with no group are no arm of a trial.
+    """
+    untreated, control = results.design["untreated_group"], results.design["control_group"]
+
+    def merit(row: Row) -> tuple[float, ...]:
+        a, b = row["group_a"], row["group_b"]
+        named = not (absent(a) or absent(b))
+        return (
+            named,
+            b == untreated,
+            a != control,
+            b == control,
+            _is_clear(row),
+            abs(row[DIFFERENCE]),
+        )
+
+    return max(pairs, key=merit)
+
+
+def _is_clear(row: Row) -> bool:
+    return not absent(row["p_holm"]) and bool(row["p_holm"] < 0.05)
 
 
 def _difference(found: Findings, row: Row, groups: Sequence[Row]) -> tuple[str, list[str]]:
@@ -157,10 +179,9 @@ def _difference(found: Findings, row: Row, groups: Sequence[Row]) -> tuple[str, 
     own = (rate_a, rate_b) if is_cut else [each[RATE] for each in groups]
     of_a, of_b = (percent({RATE: rate}, RATE) for rate in own)
     reasons = [f"The yearly change was {of_a} in {a}, and {of_b} in {b}."]
-    is_clear = not absent(row["p_holm"]) and row["p_holm"] < 0.05
-    if row["group_b"] == found.results.design["untreated_group"] or is_clear:
+    if row["group_b"] == found.results.design["untreated_group"] or _is_clear(row):
         reasons += _slowing(row)
-    if is_clear:
+    if _is_clear(row):
         return capital(said), reasons
     verdict = opening(f"{a} and {b} do not clearly differ in their rate of change.")
     return verdict, [f"In this sample, {said}", *reasons]
@@ -207,7 +228,9 @@ def _drifting(found: Findings, **values: str) -> tuple[str, list[Row]]:
 
 
 def drifting_sites(found: Findings, method: str) -> list[Answer]:
-    _, rows = _drifting(found, method=method)
+    table, rows = _drifting(found, method=method)
+    tested = {row["scanner"] for row in having(found.rows(table, method=method), DRIFT)}
+    of_two = ["Only two were compared, so the other may be the one that drifts."]
     by_site = {row["scanner"]: row for row in sorted(rows, key=lambda row: abs(row[DRIFT]))}
     overall, answers = having(found.rows("slopes", method=method), RATE), []
     for site, row in list(by_site.items())[::-1][:_MOST_SITES]:
@@ -217,7 +240,8 @@ def drifting_sites(found: Findings, method: str) -> list[Answer]:
         if all(each[RATE] * row[DRIFT] > 0 for each in overall):
             said = f"{subject} {_verb(found, row[DRIFT])} {amount} faster"
         reason = with_interval(f"There, {said} than elsewhere", size, DRIFT) + "."
-        answers.append(Answer(opening(f"{found.scanner(site)} drifts."), [reason]))
+        warnings = of_two if len(tested) == 2 else []
+        answers.append(Answer(opening(f"{found.scanner(site)} drifts."), [reason], warnings))
     return answers
 
 
