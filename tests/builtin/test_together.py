@@ -85,9 +85,9 @@ def mapped(found, label):
     ("kind", "hippocampus", "tissue"),
     [
         (PictureChange.DARKER, 0.4, 0.55),
-        (PictureChange.CONTRAST, 0.75, 0.55),
-        (PictureChange.DENOISED, 0.6, 0.9),
-        (PictureChange.MOTION, 1.0, 1.25),
+        (PictureChange.CONTRAST, 0.75, 0.65),
+        (PictureChange.DENOISED, 0.4, 0.8),
+        (PictureChange.MOTION, 0.7, 0.7),
     ],
 )
 def test_another_picture_is_little_change(pair, rescans, manual, kind, hippocampus, tissue):

@@ -43,6 +43,25 @@ def mean_of(images: Iterable[Floats], masks: Sequence[Mask]) -> Floats:
     return np.asarray(total / shares)
 
 
+class Overlap:
+    """Where two or more scans are usable. That is half of the grid or less, so it is boxed."""
+
+    def __init__(self, masks: Sequence[Mask]) -> None:
+        shared = np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > 1)
+        box = self.box = bounding_box(shared if shared.any() else ~shared, 2)
+        self._masks, self.shared = [mask[box] for mask in masks], shared[box].astype(np.float32)
+
+    def mean_of(self, images: Sequence[Floats]) -> Floats:
+        return mean_of((image[self.box] for image in images), self._masks)
+
+    def differences(self, images: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        """The mean less each scan, and where that scan can be compared."""
+        mean = self.mean_of(images)
+        for image, mask in zip(images, self._masks, strict=True):
+            usable = mask * self.shared
+            yield (mean - image[self.box]) * usable, usable
+
+
 class Unshading:
     """Takes out of an image the mean times a gain that varies smoothly."""
 
@@ -82,15 +101,12 @@ class Reference:
     """
 
     def __init__(self, images: Sequence[Floats], masks: Sequence[Mask], grey: float) -> None:
-        shared = np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > 1)
-        self._grid, self._sides = shared.shape, cell_sides(shared.shape)
-        # Half of the grid or more holds no evidence, so the work is done in a box.
-        box = self._box = bounding_box(shared if shared.any() else ~shared, 2)
-        self._masks, self._shared = [mask[box] for mask in masks], shared[box].astype(np.float32)
-        mean = self._mean_of(images)
+        self._grid, self._sides = masks[0].shape, cell_sides(masks[0].shape)
+        self._overlap = Overlap(masks)
+        mean, self._shared = self._overlap.mean_of(images), self._overlap.shared
         self._unshaded = Unshading(mean, self._shared, _SHADING)
         trust = Trust(self._shared, _NOISE_WINDOW, _OUTLIER)
-        differences = (self._unshaded(each) for each, _ in self._differences(images))
+        differences = (self._unshaded(each) for each, _ in self._overlap.differences(images))
         self._whitened = Whitening((d * np.sqrt(trust(d)) for d in differences), mean.shape)
         self._pulsation = trust.around(np.square(_PULSATION * self._slopes(mean)).sum(axis=0))
         self._points = np.flatnonzero(self._shared)
@@ -105,8 +121,8 @@ class Reference:
     def evidence(self, images: Sequence[Floats], count: Shape) -> Iterator[Evidence]:
         """Of each scan in turn, as they are now displaced."""
         # The slopes are taken anew, or their old noise would hold each scan where it was.
-        slopes = self._slopes(self._mean_of(images)) / self._sides
-        for difference, usable in self._differences(images):
+        slopes = self._slopes(self._overlap.mean_of(images)) / self._sides
+        for difference, usable in self._overlap.differences(images):
             residual, weights, _ = self._matched(difference, usable)
             noise = gradient(residual)  # over the number of other scans, its part of the mean's
             noise *= _NOISE_SHARE**0.5 / (len(images) - 1) / self._sides
@@ -119,18 +135,9 @@ class Reference:
 
     def darkening(self, images: Sequence[Floats]) -> Iterator[Floats]:
         """How much darker each scan is than the mean, once it has the mean's picture."""
-        for difference, usable in self._differences(images):
+        for difference, usable in self._overlap.differences(images):
             sizes = self._matched(difference, usable)[2]
             yield self._on_grid(usable * (difference - np.tensordot(sizes, self._terms, 1)))
-
-    def _mean_of(self, images: Sequence[Floats]) -> Floats:
-        return mean_of((image[self._box] for image in images), self._masks)
-
-    def _differences(self, images: Sequence[Floats]) -> Iterator[tuple[Floats, Floats]]:
-        mean = self._mean_of(images)
-        for image, mask in zip(images, self._masks, strict=True):
-            usable = mask * self._shared
-            yield (mean - image[self._box]) * usable, usable
 
     def _slopes(self, mean: Floats) -> Floats:
         return np.stack([self._filtered(slope) for slope in gradient(mean)])
@@ -165,6 +172,6 @@ class Reference:
 
     def _on_grid(self, values: Floats) -> Floats:
         whole = np.zeros((*values.shape[:-3], *self._grid), np.float32)
-        x, y, z = self._box
+        x, y, z = self._overlap.box
         whole[..., x, y, z] = values
         return whole

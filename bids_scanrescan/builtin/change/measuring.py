@@ -7,6 +7,7 @@ import numpy as np
 
 from bids_scanrescan.builtin.change.difference import Reference, mean_of
 from bids_scanrescan.builtin.change.displacement import cores, displacements, surroundings
+from bids_scanrescan.builtin.change.motion import Motion
 from bids_scanrescan.builtin.change.outline import lost_at_outline
 from bids_scanrescan.builtin.change.residuals import unfollowed
 from bids_scanrescan.builtin.fields import expand
@@ -43,13 +44,17 @@ def changes_of(
             places = expand(own).reshape(3, -1).take(points, axis=1)
             places += region_voxels().reshape(3, -1).take(points, axis=1)
             image.put(points, view.intensities(places) / gains)
+        motion.remove(images)
         return images
 
     for image in images:
         image /= gain
     mean = mean_of(images, masks)
     fluid = _level(mean, shares, "lateral_ventricle", 10)  # its rim and plexus are brighter
-    reference = Reference(images, near_masks, _level(mean, shares, "hippocampus", 50))
+    grey = _level(mean, shares, "hippocampus", 50)
+    motion = Motion(views, images, near_masks, grey)
+    motion.remove(images)
+    reference = Reference(images, near_masks, grey)
     terms = displacements(seen, reference, start, cores(shares))
     mean = mean_of(seen(terms), masks)
     lost = lost_at_outline(reference.darkening(images), near_masks, mean, shares, fluid)
