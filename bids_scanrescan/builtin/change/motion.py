@@ -18,6 +18,7 @@ from bids_scanrescan.builtin.region import View
 _SLAB, _FINEST = 0.015, 0.4  # cycles per mm
 _SHADING_MM, _GAIN_MM = 1.1, 4.0
 _RIDGE, _ROUNDS = 1e-3, 2
+_BY_CHANCE = 0.02  # the share of a difference that the slabs explain when the head was still
 
 
 class Motion:
@@ -36,6 +37,7 @@ class Motion:
         waves, frequency = waves[:, self._kept], frequency[self._kept]
         # Shading and atrophy lie mostly in the coarsest detail.
         weights = np.square(1 - np.exp(-2 * (np.pi * _SHADING_MM * frequency) ** 2))
+        self._weights = weights
         picture = self._spectra(map(self._unshaded, picture_terms(mean, grey)))
         self._picture = _Slabs(picture, weights, np.zeros_like(frequency))
         terms = self._spectra(term * overlap.shared for term in _motion_terms(mean))
@@ -53,7 +55,13 @@ class Motion:
             ghosts = np.zeros_like(spectrum)
             for slabs in self._across_axes * _ROUNDS:
                 ghosts += slabs.explained(spectrum - ghosts)
-            image[self._overlap.box] += self._image(ghosts) * usable
+            image[self._overlap.box] += self._image(ghosts) * self._trust(ghosts, spectrum) * usable
+
+    def _trust(self, ghosts: Floats, spectrum: Floats) -> float:
+        """From 0 to 1. Removing what was fitted by chance would only add error."""
+        whole, left = (self._weights @ np.abs(each) ** 2 for each in (spectrum, spectrum - ghosts))
+        explained, by_chance = float(whole - left), float(_BY_CHANCE * whole)
+        return 1 - by_chance / explained if explained > by_chance else 0.0
 
     def _spectra(self, images: Iterable[Floats]) -> Floats:
         return np.stack([fft.rfftn(image, self._padded).take(self._kept) for image in images])
