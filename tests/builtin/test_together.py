@@ -86,7 +86,7 @@ def mapped(found, label):
     [
         (PictureChange.DARKER, 0.4, 0.55),
         (PictureChange.CONTRAST, 0.75, 0.65),
-        (PictureChange.DENOISED, 0.4, 0.8),
+        (PictureChange.DENOISED, 0.5, 0.8),
         (PictureChange.MOTION, 0.7, 0.7),
     ],
 )
