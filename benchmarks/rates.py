@@ -18,7 +18,8 @@ from bids_scanrescan.stats import (
     plan_trial,
     rates_of_change,
 )
-from bids_scanrescan.stats.rates.mixed_model import Layout, fit_lines
+from bids_scanrescan.stats.rates.mixed_model import fit_lines
+from bids_scanrescan.stats.rates.person_lines import Layout
 from bids_scanrescan.study.structures import STRUCTURES
 from tests.stats.rates.trials import covered, follow_up, heads, sites, two_arms
 from tests.stats.studies import one, quick, where

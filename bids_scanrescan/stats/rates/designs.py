@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bids_scanrescan.stats.numerics.arrays import Array
-from bids_scanrescan.stats.rates.mixed_model import Layout
+from bids_scanrescan.stats.rates.person_lines import Layout
 from bids_scanrescan.stats.rates.timeline import Timeline
 from bids_scanrescan.stats.sample.cube import Sample
 from bids_scanrescan.study.options.measure_kinds import Kind
