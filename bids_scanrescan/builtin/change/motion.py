@@ -2,7 +2,7 @@
 
 A scanner reads one slab of spatial frequencies after another. If the head moves, each slab shows
 it in another pose. So each slab is given the pose, strength and sharpness of the person's mean.
-That acts on all of the structures at once, and so cannot shrink one of them.
+That acts on all of the structures at once, and so hides little of one structure's loss.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -36,14 +36,13 @@ class Motion:
         self._kept = np.flatnonzero(frequency < _FINEST)
         waves, frequency = waves[:, self._kept], frequency[self._kept]
         # Shading and atrophy lie mostly in the coarsest detail.
-        weights = np.square(1 - np.exp(-2 * (np.pi * _SHADING_MM * frequency) ** 2))
-        self._weights = weights
+        self._weights = np.square(1 - np.exp(-2 * (np.pi * _SHADING_MM * frequency) ** 2))
         picture = self._spectra(map(self._unshaded, picture_terms(mean, grey)))
-        self._picture = _Slabs(picture, weights, np.zeros_like(frequency))
+        self._picture = _Slabs(picture, self._weights, np.zeros_like(frequency))
         terms = self._spectra(term * overlap.shared for term in _motion_terms(mean))
         # Which of its axes the scanner stepped along is not known, so each is tried in turn.
         axes = np.mean([_axes(view) for view in views], axis=0)
-        self._across_axes = [_Slabs(terms, weights, axis @ waves) for axis in axes.T]
+        self._across_axes = [_Slabs(terms, self._weights, axis @ waves) for axis in axes.T]
 
     def remove(self, images: Sequence[Floats]) -> None:
         """The images are overwritten. Another picture is left in them, for `Reference` to match."""
@@ -55,9 +54,10 @@ class Motion:
             ghosts = np.zeros_like(spectrum)
             for slabs in self._across_axes * _ROUNDS:
                 ghosts += slabs.explained(spectrum - ghosts)
-            image[self._overlap.box] += self._image(ghosts) * self._trust(ghosts, spectrum) * usable
+            share = self._share_beyond_chance(ghosts, spectrum)
+            image[self._overlap.box] += self._image(ghosts) * share * usable
 
-    def _trust(self, ghosts: Floats, spectrum: Floats) -> float:
+    def _share_beyond_chance(self, ghosts: Floats, spectrum: Floats) -> float:
         """From 0 to 1. Removing what was fitted by chance would only add error."""
         whole, left = (self._weights @ np.abs(each) ** 2 for each in (spectrum, spectrum - ghosts))
         explained, by_chance = float(whole - left), float(_BY_CHANCE * whole)
